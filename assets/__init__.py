@@ -1,0 +1,1 @@
+"""Data only: codes, starter records and weights, rules, translations and styles."""

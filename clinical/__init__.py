@@ -1,0 +1,1 @@
+"""Notes, codes, findings and red flags. Nothing here imports torch."""

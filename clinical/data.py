@@ -1,0 +1,13 @@
+"""Where the built-in data lives, and how its tables are read."""
+
+import csv
+from importlib import resources
+from pathlib import Path
+
+ASSETS = Path(str(resources.files("assets")))
+
+
+def read_table(name: str) -> list[dict[str, str]]:
+    """The rows of a built-in tab-separated table."""
+    with (ASSETS / name).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))

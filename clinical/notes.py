@@ -1,0 +1,70 @@
+"""A note is the text to diagnose; a record is a past note with its diagnosis."""
+
+import re
+from dataclasses import dataclass, replace
+
+from clinical.errors import CamseError
+from clinical.text import clean
+
+MAX_CHARACTERS = 10_000
+
+_HEADING = re.compile(r"[【\[](主诉|现病史)[】\]]:?|(主诉|现病史):")
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """The four fields, exactly as typed."""
+
+    chief_complaint: str = ""
+    hpi: str = ""
+    age: str = ""
+    sex: str = ""
+
+    @property
+    def text(self) -> str:
+        """Both text fields. Every span in a result points into this string."""
+        return "\n".join(filter(None, (self.chief_complaint, self.hpi)))
+
+    def checked(self) -> "Note":
+        """This note, split at its 主诉 and 现病史 headings; an error if empty or too long."""
+        length = len(self.chief_complaint) + len(self.hpi)
+        if length > MAX_CHARACTERS:
+            raise CamseError(
+                f"The note has {length:,} characters: shorten it to {MAX_CHARACTERS:,} or fewer.",
+                chinese=f"病历共 {length:,} 字，请删减到 {MAX_CHARACTERS:,} 字以内。",
+            )
+        fields: dict[str, list[str]] = {"主诉": [], "现病史": []}
+        for heading, typed in (("主诉", self.chief_complaint), ("现病史", self.hpi)):
+            for section, text in _sections(typed, heading):
+                fields[section].append(text)
+        chief_complaint, hpi = ("\n".join(parts) for parts in fields.values())
+        note = replace(self, chief_complaint=chief_complaint, hpi=hpi)
+        if not clean(note.text).text:
+            raise CamseError(
+                "The note is empty: enter a chief complaint or a history.",
+                chinese="病历为空，请输入主诉或现病史。",
+            )
+        return note
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    id: str
+    note: Note
+    diagnosis: str = ""
+
+
+def _sections(typed: str, heading: str) -> list[tuple[str, str]]:
+    """(heading, text) pairs. Whatever comes before the first heading is kept, as history."""
+    canonical = clean(typed)
+    sections = []
+    position = 0
+    for match in _HEADING.finditer(canonical.text):
+        start, end = canonical.typed(*match.span())
+        following = match[1] or match[2]
+        if position == 0 and following == "主诉":
+            heading = "现病史"
+        sections.append((heading, typed[position:start].strip()))
+        heading, position = following, end
+    sections.append((heading, typed[position:].strip()))
+    return [section for section in sections if section[1]]

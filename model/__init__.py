@@ -1,0 +1,1 @@
+"""Segmentation, embeddings, the LSTM-MLP, CAMSE and calibration."""

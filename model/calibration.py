@@ -1,0 +1,67 @@
+"""From the parts' scores to probabilities that mean what they say, and to a differential."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+COVERAGE = 0.95
+
+# Where the weights start, and stay when there are few held-out records to move them.
+_USUAL_WEIGHTS = {"camse": 0.4, "classifier": 0.2, "lexical": 1.5, "findings": 0.1}
+_PULL = 2.0
+PARTS = tuple(_USUAL_WEIGHTS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    weights: dict[str, float]  # of each part
+    scale: float = 1.0  # the inverse of a temperature, over all parts
+    differential_mass: float = COVERAGE
+    min_familiarity: float = -1e9  # below this, the disease may be none that the model knows
+    min_coverage: float = 0.0  # of a note's character pairs; below it the text is not like a record
+
+
+def centred(scores: Tensor) -> Tensor:
+    """Scores as they compare with the average disease's. Probabilities are unchanged."""
+    return scores - scores.mean(-1, keepdim=True)
+
+
+def fit_weights(parts: dict[str, Tensor], fixed: Tensor, labels: Tensor) -> dict[str, float]:
+    """The positive weights that make held-out labels likeliest; `fixed` is added unweighted."""
+    scores = centred(torch.stack(list(parts.values()))).double()  # (parts, records, classes)
+    usual = scores.new_tensor([_USUAL_WEIGHTS[name] for name in parts]).log()
+    logarithms = usual.clone().requires_grad_()
+    optimizer = torch.optim.LBFGS([logarithms], max_iter=100, line_search_fn="strong_wolfe")
+
+    def closure() -> Tensor:
+        optimizer.zero_grad()
+        logits = torch.einsum("p,prc->rc", logarithms.exp(), scores) + fixed
+        pull = _PULL * (logarithms - usual).square().sum() / (2 * len(labels))
+        loss = functional.cross_entropy(logits, labels) + pull
+        torch.autograd.backward(loss)
+        return loss
+
+    optimizer.step(closure)
+    return dict(zip(parts, logarithms.exp().tolist(), strict=True))
+
+
+def mass_above(probabilities: Tensor) -> Tensor:
+    """For each disease, the probability of all those that rank above it."""
+    ranked, order = probabilities.sort(dim=-1, descending=True, stable=True)
+    return torch.empty_like(ranked).scatter(-1, order, ranked.cumsum(-1) - ranked)
+
+
+def fit_differential_mass(probabilities: Tensor, labels: Tensor) -> float:
+    """Split conformal prediction: list diseases, likeliest first, until they hold this much
+    probability, and the list has the true one 95% of the time."""
+    needed = mass_above(probabilities).gather(1, labels[:, None])[:, 0]
+    rank = math.ceil((len(needed) + 1) * COVERAGE)
+    return COVERAGE if rank > len(needed) else needed.kthvalue(rank).values.item()
+
+
+def differential(probabilities: Tensor, mass: float) -> Tensor:
+    """True for the diseases in the list, which is never empty."""
+    return (mass_above(probabilities) <= mass) & (probabilities > 0)

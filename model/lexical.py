@@ -1,0 +1,118 @@
+"""A linear SVM on TF-IDF character n-grams and findings: the part that knows rare words."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clinical.statement import Statement
+
+_MAX_FEATURES = 300_000
+_REGULARISATION = 0.3  # LinearSVC's C
+# Each block has its own prefix, and its length in the feature vector.
+_BLOCKS = {"t": 1.0, "c": 0.6, "f": 0.4, "a": 0.3, "s": 0.1}
+
+
+def _ngrams(prefix: str, text: str) -> list[str]:
+    return [prefix + text[at : at + n] for n in (1, 2, 3) for at in range(len(text) - n + 1)]
+
+
+def _features(statement: Statement) -> dict[str, list[str]]:
+    return {
+        "t": _ngrams("t", statement.text),
+        "c": _ngrams("c", statement.text[: statement.split].rstrip("。")),
+        "f": [f"f{name}" for name in sorted(statement.present)],
+        "a": [f"a{statement.age_group}"],
+        "s": [f"s{statement.sex}"],
+    }
+
+
+class Lexical(nn.Module):
+    weights: Tensor  # (features, classes) in 8 bits: the largest tensor of a model
+    step: Tensor
+    intercept: Tensor
+
+    def __init__(self, idf: dict[str, float], classes: int) -> None:
+        super().__init__()
+        self.idf = idf
+        self._columns = {feature: column for column, feature in enumerate(idf)}
+        self.register_buffer("weights", torch.zeros(len(idf), classes, dtype=torch.int8))
+        self.register_buffer("step", torch.ones(()))
+        self.register_buffer("intercept", torch.zeros(classes))
+
+    @classmethod
+    def fit(cls, statements: Sequence[Statement], labels: Tensor, classes: int) -> "Lexical":
+        """Every class must have a record."""
+        # Imported here because diagnosing does not need them and they take a second to load.
+        from scipy.sparse import csr_matrix
+        from sklearn.svm import LinearSVC
+
+        frequency: Counter[str] = Counter()
+        for statement in statements:
+            for features in _features(statement).values():
+                frequency.update(dict.fromkeys(features, 1))
+        idf = {
+            feature: round(1 + math.log((1 + len(statements)) / (1 + count)), 2)
+            for feature, count in frequency.most_common(_MAX_FEATURES)
+            if count > 1 or feature[0] in "fas"
+        }
+        lexical = cls(idf, classes)
+        values, columns, starts = lexical._vectorise(statements)
+        matrix = csr_matrix((values, columns, starts), shape=(len(statements), len(idf)))
+        with warnings.catch_warnings():  # it suspects a regression when most classes are tiny
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            svm = LinearSVC(C=_REGULARISATION, dual=True, tol=0.01, random_state=0)
+            svm.fit(matrix, labels.numpy())
+        weights, intercept = torch.tensor(svm.coef_.T), torch.tensor(svm.intercept_)
+        if classes == 2:  # one column, which speaks for the second class
+            weights, intercept = (
+                torch.cat([-weights, weights], 1),
+                torch.cat([-intercept, intercept]),
+            )
+        lexical.step.fill_(weights.abs().max().clamp(min=1e-6) / 127)
+        lexical.weights.copy_((weights / lexical.step).round())
+        lexical.intercept.copy_(intercept)
+        return lexical
+
+    def _vectorise(
+        self, statements: Sequence[Statement]
+    ) -> tuple[list[float], list[int], list[int]]:
+        """A sparse matrix by rows: values, their columns, and where each row starts."""
+        values: list[float] = []
+        columns: list[int] = []
+        lengths = []
+        idf = self.idf
+        for statement in statements:
+            before = len(values)
+            for block, features in _features(statement).items():
+                counts = Counter(filter(idf.__contains__, features))
+                tfidf = [(1 + math.log(count)) * idf[feature] for feature, count in counts.items()]
+                scale = _BLOCKS[block] / (math.hypot(*tfidf) or 1)
+                values += [value * scale for value in tfidf]
+                columns += map(self._columns.__getitem__, counts)
+            lengths.append(len(values) - before)
+        return values, columns, list(accumulate(lengths, initial=0))
+
+    def coverage(self, statement: Statement) -> float:
+        """The share of the statement's character pairs that the training records also have."""
+        pairs = [feature for feature in _ngrams("t", statement.text) if len(feature) == 3]
+        return sum(pair in self.idf for pair in pairs) / max(len(pairs), 1)
+
+    def forward(self, statements: Sequence[Statement]) -> Tensor:
+        """The SVM's margins, (statements, classes)."""
+        values, columns, starts = self._vectorise(statements)
+        device = self.weights.device
+        used, columns_used = torch.tensor(columns, device=device).long().unique(return_inverse=True)
+        summed = functional.embedding_bag(
+            columns_used,
+            self.weights[used].float(),
+            torch.tensor(starts[:-1], device=device),
+            mode="sum",
+            per_sample_weights=torch.tensor(values, device=device),
+        )
+        return summed * self.step + self.intercept

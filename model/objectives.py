@@ -1,0 +1,118 @@
+"""What the LSTM-MLP and CAMSE are trained to minimise."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model.batches import Batch
+from model.camse import Camse
+from model.classifier import Classifier
+from model.encoder import overlap
+from model.scoring import Query
+
+_SMOOTHING = 0.05
+
+
+def _fast_math(device: torch.device) -> AbstractContextManager[object]:
+    """bf16 on a CPU that has instructions for it; emulated, it is slower than fp32."""
+    native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=native)
+
+
+class Objective(nn.Module, ABC):
+    """A network with its training set. `records` are positions in that set."""
+
+    @abstractmethod
+    def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
+        """`remember` is false for a batch that has been perturbed."""
+
+    @abstractmethod
+    def logits(self, batch: Batch, records: Tensor) -> Tensor:
+        """(batch, classes), for held-out records."""
+
+
+class ClassifierObjective(Objective):
+    def __init__(self, classifier: Classifier, labels: Tensor) -> None:
+        super().__init__()
+        self.classifier = classifier
+        self.labels = labels
+
+    def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
+        with _fast_math(records.device):
+            logits = self.logits(batch, records)
+        targets = self.labels[records]
+        return functional.cross_entropy(logits.float(), targets, label_smoothing=_SMOOTHING)
+
+    def logits(self, batch: Batch, records: Tensor) -> Tensor:
+        logits: Tensor = self.classifier(batch)
+        return logits
+
+
+class CamseObjective(Objective):
+    """Scores against a bank of evidence tensors, which each batch refreshes as it passes.
+
+    A disease's nearest records are averaged before they are scored. That is exact for SMS, close
+    for SAS, and a tenth of the work, so every disease can be a candidate in every step.
+    """
+
+    def __init__(self, camse: Camse, labels: Tensor, neighbors: Tensor, bank: Tensor) -> None:
+        """`bank` holds the tensors of the records that train, which come before held-out ones."""
+        super().__init__()
+        self.camse = camse
+        self.head = nn.Linear(camse.encoder.size, len(camse.prior), device=bank.device)
+        self.labels, self.neighbors, self.bank = labels, neighbors, bank
+        banked = labels[: len(bank)]
+        self.counts = banked.bincount()[:, None]
+        self.sums = bank.new_zeros(len(self.counts), bank.shape[1], dtype=torch.float32)
+        for rows, owners in zip(bank.split(4096), banked.split(4096), strict=True):
+            self.sums.index_add_(0, owners, rows.float())
+
+    def logits(self, batch: Batch, records: Tensor) -> Tensor:
+        query = self.camse.scorer.query(self.camse.embed(batch))
+        return self._scores(
+            query, records, self.camse.scorer(query, (self.sums / self.counts)[None])
+        )
+
+    def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
+        settings, scorer = self.camse.settings, self.camse.scorer
+        with _fast_math(records.device):
+            tensor, attention = self.camse.encoder(batch)
+        targets = self.labels[records]
+        query = scorer.query(tensor)
+        live = scorer.store(tensor if settings.evidence_gradient else tensor.detach())
+
+        # A record is no part of its own disease's centroid.
+        others = self.sums[targets] - self.bank[records].float()
+        own = scorer(query, (others / (self.counts[targets] - 1).clamp(min=1))[:, None])
+        central = scorer(query, (self.sums / self.counts)[None]).scatter(1, targets[:, None], own)
+        scores = self._scores(query, records, central) + self._gradient(query, live, targets)
+
+        loss = functional.cross_entropy(scores, targets)
+        loss += settings.auxiliary * functional.cross_entropy(self.head(tensor.flatten(1)), targets)
+        if remember:
+            fresh = live.detach().half()
+            self.sums.index_add_(0, targets, fresh.float() - self.bank[records].float())
+            self.bank[records] = fresh
+        return loss + settings.overlap_penalty * overlap(attention).mean()
+
+    def _scores(self, query: Query, records: Tensor, central: Tensor) -> Tensor:
+        rows = self.neighbors[records].flatten(0, 1)  # (batch * classes, evidence)
+        found = rows >= 0
+        weights = (found / found.sum(1, keepdim=True).clamp(min=1)).half()
+        means = functional.embedding_bag(
+            rows.clamp(min=0), self.bank, mode="sum", per_sample_weights=weights
+        )
+        nearest = self.camse.scorer(query, means.float().unflatten(0, (len(records), -1)))
+        return torch.lerp(central, nearest, self.camse.nearest_weight) + self.camse.prior
+
+    def _gradient(self, query: Query, live: Tensor, targets: Tensor) -> Tensor:
+        """Zeros, through which the batch's other records take the gradient of their disease's
+        evidence. The bank has none, so SAS's evidence weights could not learn without this."""
+        others = 1 - torch.eye(len(live), device=live.device)
+        pairs = self.camse.scorer(query.detach(), live[None]) * others
+        members = functional.one_hot(targets, len(self.counts)).float()
+        zeros: Tensor = (pairs - pairs.detach()) @ members / (others @ members).clamp(min=1)
+        return zeros

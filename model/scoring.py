@@ -1,0 +1,98 @@
+"""SMS, SAS and the gate (eq. 6-13), split into a note's half and a record's storable half."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model.settings import Settings
+
+_GATE_HIDDEN = 64
+# Eq. 6's weights are learnt in these units. Left at 1, the scores of different diseases start
+# too close together for the softmax to tell them apart.
+_SMS_RANGE = 60.0
+_SAS_RANGE = 100.0
+
+
+class Query(NamedTuple):
+    """Everything in the score that depends on the note alone."""
+
+    unit: Tensor  # (batch, scales, subspaces, dim): T1 at unit length
+    half: Tensor  # (batch, scales, subspaces, subspaces): w_uv · [T1[u]; 0]
+    weights: Tensor  # (batch, scales, subspaces, subspaces): the gate times eq. 6's weights
+
+    def select(self, notes: slice) -> "Query":
+        return Query(*(part[notes] for part in self))
+
+    def detach(self) -> "Query":
+        return Query(*(part.detach() for part in self))
+
+
+class Scorer(nn.Module):
+    diagonal: Tensor
+    ranges: Tensor
+
+    def __init__(self, dim: int, settings: Settings) -> None:
+        super().__init__()
+        scales, r = len(settings.widths), settings.subspaces
+        self.shape = scales, r, dim
+        self.row = scales * r * (dim + r)  # numbers stored for a record
+        self.sas = settings.sas
+        self.sas_note = nn.Parameter(torch.randn(scales, r, r, dim) * dim**-0.5)
+        self.sas_evidence = nn.Parameter(torch.randn(scales, r, r, dim) * dim**-0.5)
+        self.gates = nn.ModuleList(
+            nn.Sequential(
+                nn.Linear(r * dim, _GATE_HIDDEN), nn.Tanh(), nn.Linear(_GATE_HIDDEN, r * r)
+            )
+            for _ in range(scales if settings.gate else 0)
+        )
+        self.mix = nn.Parameter(torch.ones(scales, 2))
+        ranges = [
+            settings.sms * _SMS_RANGE / (scales * r),
+            settings.sas * _SAS_RANGE / (scales * r * r),
+        ]
+        self.register_buffer("ranges", torch.tensor(ranges), persistent=False)
+        self.register_buffer("diagonal", torch.eye(r, dtype=torch.bool), persistent=False)
+
+    def query(self, tensor: Tensor) -> Query:
+        """From T1, (batch, scales, subspaces, dim)."""
+        half = torch.einsum("bsud,suvd->bsuv", tensor, self.sas_note)
+        gate = torch.full_like(half, 0.5)
+        if self.gates:  # eq. 9-11
+            logits = [mlp(tensor[:, scale].flatten(1)) for scale, mlp in enumerate(self.gates)]
+            gate = torch.stack(logits, 1).sigmoid().view(half.shape)
+        sms_weight, sas_weight = (self.mix * self.ranges).T[..., None, None]  # eq. 6
+        weights = gate * torch.where(self.diagonal, sms_weight, sas_weight)
+        return Query(functional.normalize(tensor, dim=-1), half, weights)
+
+    def store(self, tensor: Tensor) -> Tensor:
+        """From T2 to one row a record: T2 at unit length, then w_uv · [0; T2[v]]."""
+        half = torch.einsum("bsvd,suvd->bsuv", tensor, self.sas_evidence)
+        return torch.cat([functional.normalize(tensor, dim=-1).flatten(1), half.flatten(1)], 1)
+
+    def _halves(self, stored: Tensor) -> tuple[Tensor, Tensor]:
+        scales, r, dim = self.shape
+        unit, half = stored.split([scales * r * dim, scales * r * r], -1)
+        return unit, half
+
+    def forward(self, query: Query, stored: Tensor) -> Tensor:
+        """Pair scores, (batch, records), against stored rows, (batch or 1, records, row)."""
+        unit, half = self._halves(stored)
+        gated = query.unit * query.weights.diagonal(dim1=2, dim2=3)[..., None]
+        scores = gated.flatten(1)[:, None] @ unit.mT  # eq. 7 and 12 in one inner product
+        if self.sas:
+            sas = (query.half.flatten(1)[:, None] + half).sigmoid()  # eq. 8
+            off_diagonal = query.weights.masked_fill(self.diagonal, 0)
+            scores = scores + off_diagonal.flatten(1)[:, None] @ sas.mT  # eq. 13
+        return scores[:, 0]
+
+    def cells(self, query: Query, stored: Tensor) -> Tensor:
+        """SMS on the diagonal and SAS off it, for one stored row a note (the paper's Fig. 7).
+
+        (batch, scales, subspaces, subspaces). Times `query.weights`, they sum to the pair score.
+        """
+        unit, half = self._halves(stored)
+        sms = (query.unit * unit.view(query.unit.shape)).sum(-1)
+        sas = (query.half + half.view(query.half.shape)).sigmoid()
+        return torch.where(self.diagonal, sms[..., None], sas)

@@ -1,0 +1,54 @@
+"""Every choice that shapes a model. The paper's variants are settings of the same parts."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Units(StrEnum):
+    """What one position of the input is."""
+
+    WORDS = "words"
+    CHARACTERS = "characters"
+    BOTH = "both"  # a character, together with the word it belongs to
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    seed: int = 0
+
+    # Input
+    units: Units = Units.BOTH
+    marks: bool = True  # tell each position its field and the patient's age and sex
+    embedding: int = 100
+
+    # Encoder
+    widths: tuple[int, ...] = (1, 2, 3)
+    hidden: int = 128
+    attention: int = 100  # 0 pools by the maximum instead, as LSTM-DSSM does
+    contextual: bool = True  # False is the paper's MASE
+    subspaces: int = 15
+    projection: int = 32  # numbers kept of each subspace; 0 keeps all 2 * hidden
+    standardise: bool = True
+
+    # Scoring
+    evidence: int = 10
+    sms: bool = True
+    sas: bool = True
+    gate: bool = True
+    prior: bool = True
+    centroid: bool = True  # the mean of all a disease's records is evidence too
+
+    # Training
+    epochs: int = 8
+    min_steps: int = 800  # a small file gets more epochs, up to four times as many
+    batch: int = 32
+    learning_rate: float = 3e-3
+    dropout: float = 0.3
+    token_dropout: float = 0.15
+    averaging: bool = True
+    adversarial: float = 2.0  # length of the step against the embeddings' gradient
+    auxiliary: float = 1.0  # weight of a linear head's loss; the head is then thrown away
+    overlap_penalty: float = 0.1
+    evidence_gradient: bool = False
+    folds: int = 0  # cross-fit the training records' neighbours over this many folds
+    final_epochs: int = 1  # over all records, once the held-out ones have served

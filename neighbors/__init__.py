@@ -1,0 +1,1 @@
+"""Evidence: the FAISS index of each disease and the stored evidence tensors."""

@@ -1,0 +1,44 @@
+"""Writing a file so that it is private, and either whole or absent."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from clinical.errors import CamseError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to write `path` into an error for the user."""
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror or type(error).__name__
+        raise CamseError(
+            f"Cannot write {path} ({reason}): check the folder, its permissions and the free"
+            " space, and close any program that has it open.",
+            chinese=f"无法写入 {path}（{reason}）：请检查权限和磁盘空间，并关闭占用它的程序。",
+        ) from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft, readable by its owner only, that becomes `path` if the block succeeds."""
+    with writing(path):
+        handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+        os.close(handle)
+        draft = Path(name)
+        try:
+            yield draft
+            flush(draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Put a file on the disk before it is renamed, so that a power cut cannot leave it empty."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())

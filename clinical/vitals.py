@@ -39,7 +39,7 @@ _WRITTEN = {
         320,
     ),
     Measure.BREATHS: (
-        rf"(?:呼吸(?:频率)?|{_LATIN}rr?(?=:?\d)){_LINK}{_VALUE}(?=次|/|bpm|[,。;]|$)",
+        rf"(?:呼吸(?:频率)?|{_LATIN}rr?(?=:?\d)){_LINK}{_VALUE}(?![%a-z]*%|mm)",
         4,
         120,
     ),

@@ -12,7 +12,6 @@ COVERAGE = 0.95
 # Where the weights start, and stay when there are few held-out records to move them.
 _USUAL_WEIGHTS = {"camse": 0.4, "classifier": 0.2, "lexical": 1.5, "findings": 0.1}
 _PULL = 2.0
-PARTS = tuple(_USUAL_WEIGHTS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +28,9 @@ def centred(scores: Tensor) -> Tensor:
     return scores - scores.mean(-1, keepdim=True)
 
 
-def fit_weights(parts: dict[str, Tensor], fixed: Tensor, labels: Tensor) -> dict[str, float]:
+def fit_weights(
+    parts: dict[str, Tensor], fixed: dict[str, Tensor], labels: Tensor
+) -> dict[str, float]:
     """The positive weights that make held-out labels likeliest; `fixed` is added unweighted."""
     scores = centred(torch.stack(list(parts.values()))).double()  # (parts, records, classes)
     usual = scores.new_tensor([_USUAL_WEIGHTS[name] for name in parts]).log()
@@ -38,7 +39,7 @@ def fit_weights(parts: dict[str, Tensor], fixed: Tensor, labels: Tensor) -> dict
 
     def closure() -> Tensor:
         optimizer.zero_grad()
-        logits = torch.einsum("p,prc->rc", logarithms.exp(), scores) + fixed
+        logits = torch.einsum("p,prc->rc", logarithms.exp(), scores) + sum(fixed.values())
         pull = _PULL * (logarithms - usual).square().sum() / (2 * len(labels))
         loss = functional.cross_entropy(logits, labels) + pull
         torch.autograd.backward(loss)

@@ -67,5 +67,5 @@ class Camse(nn.Module):
             evidence = stored.index_select(0, rows[notes].flatten()).float()
             pairs.append(self.scorer(query.select(notes), evidence.unflatten(0, rows[notes].shape)))
             central.append(self.scorer(query.select(notes), centroids[None]))
-        records = torch.cat(pairs).view(neighbors.shape) * self.record_weights(neighbors)
-        return Support(records, torch.cat(central) * (1 - self.nearest_weight), self.prior)
+        records = torch.cat(pairs).sum(1).view(neighbors.shape) * self.record_weights(neighbors)
+        return Support(records, torch.cat(central).sum(1) * (1 - self.nearest_weight), self.prior)

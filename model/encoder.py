@@ -79,8 +79,9 @@ class Encoder(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """T, (batch, scales, subspaces, dim), and A, (batch, scales, subspaces, positions)."""
-        embedded = self.embedder(batch)
-        tensors, attentions = zip(*(scale(embedded, batch) for scale in self.scales), strict=True)
+        # Embedded anew for each scale, so that in training each has dropout of its own.
+        encoded = [scale(self.embedder(batch), batch) for scale in self.scales]
+        tensors, attentions = zip(*encoded, strict=True)
         tensor = torch.stack(tensors, 1)
         tensor = tensor * self.dropout(torch.ones_like(tensor[:, :, :1]))  # alike in all subspaces
         if self.projection is not None:

@@ -95,10 +95,10 @@ class _Trainer:
         shift = torch.zeros(shape, device=records.device, requires_grad=True)
         loss = self._objective.loss(replace(batch, shift=shift), records, remember=True)
         torch.autograd.backward(loss)
-        if settings.adversarial and shift.grad is not None:
+        if self._objective.adversarial and shift.grad is not None:
             # Learn also from the nearby embeddings that the network finds hardest.
             direction = functional.normalize(shift.grad.flatten(1)).view(shape)
-            hardest = replace(batch, shift=settings.adversarial * direction)
+            hardest = replace(batch, shift=self._objective.adversarial * direction)
             torch.autograd.backward(self._objective.loss(hardest, records, remember=False))
         torch.nn.utils.clip_grad_norm_(self._weights, _CLIP, foreach=True)
         self._optimizer.step()

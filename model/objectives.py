@@ -25,6 +25,8 @@ def _fast_math(device: torch.device) -> AbstractContextManager[object]:
 class Objective(nn.Module, ABC):
     """A network with its training set. `records` are positions in that set."""
 
+    adversarial: float
+
     @abstractmethod
     def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
         """`remember` is false for a batch that has been perturbed."""
@@ -38,6 +40,7 @@ class ClassifierObjective(Objective):
     def __init__(self, classifier: Classifier, labels: Tensor) -> None:
         super().__init__()
         self.classifier = classifier
+        self.adversarial = classifier.embedder.settings.classifier_adversarial
         self.labels = labels
 
     def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
@@ -62,19 +65,21 @@ class CamseObjective(Objective):
         """`bank` holds the tensors of the records that train, which come before held-out ones."""
         super().__init__()
         self.camse = camse
-        self.head = nn.Linear(camse.encoder.size, len(camse.prior), device=bank.device)
+        self.adversarial = camse.settings.camse_adversarial
+        scales, classes = len(camse.settings.widths), len(camse.prior)
+        shape = scales, camse.encoder.size // scales, classes
+        self.head = nn.Parameter(torch.zeros(shape, device=bank.device))
         self.labels, self.neighbors, self.bank = labels, neighbors, bank
         banked = labels[: len(bank)]
         self.counts = banked.bincount()[:, None]
-        self.sums = bank.new_zeros(len(self.counts), bank.shape[1], dtype=torch.float32)
+        self.sums = bank.new_zeros(classes, bank.shape[1], dtype=torch.float32)
         for rows, owners in zip(bank.split(4096), banked.split(4096), strict=True):
             self.sums.index_add_(0, owners, rows.float())
 
     def logits(self, batch: Batch, records: Tensor) -> Tensor:
         query = self.camse.scorer.query(self.camse.embed(batch))
-        return self._scores(
-            query, records, self.camse.scorer(query, (self.sums / self.counts)[None])
-        )
+        central = self.camse.scorer(query, (self.sums / self.counts)[None])
+        return self._scores(query, records, central).sum(1) + self.camse.prior
 
     def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
         settings, scorer = self.camse.settings, self.camse.scorer
@@ -87,18 +92,29 @@ class CamseObjective(Objective):
         # A record is no part of its own disease's centroid.
         others = self.sums[targets] - self.bank[records].float()
         own = scorer(query, (others / (self.counts[targets] - 1).clamp(min=1))[:, None])
-        central = scorer(query, (self.sums / self.counts)[None]).scatter(1, targets[:, None], own)
+        central = scorer(query, (self.sums / self.counts)[None])
+        central = central.scatter(2, targets[:, None, None].expand_as(own), own)
         scores = self._scores(query, records, central) + self._gradient(query, live, targets)
+        linear = torch.einsum("bsd,sdc->bsc", tensor.flatten(2), self.head)
 
-        loss = functional.cross_entropy(scores, targets)
-        loss += settings.auxiliary * functional.cross_entropy(self.head(tensor.flatten(1)), targets)
+        loss = self._cross_entropy(scores * scores.shape[1], targets)
+        loss = loss + settings.auxiliary * self._cross_entropy(linear, targets)
         if remember:
             fresh = live.detach().half()
             self.sums.index_add_(0, targets, fresh.float() - self.bank[records].float())
             self.bank[records] = fresh
         return loss + settings.overlap_penalty * overlap(attention).mean()
 
+    def _cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Of (batch, scales, classes). Scales that must each be right alone err differently, so
+        their mean does better than scales that learn to lean on one another."""
+        if not self.camse.settings.separate_scales:
+            logits = logits.mean(1, keepdim=True)
+        logits = logits + self.camse.prior
+        return functional.cross_entropy(logits.mT, targets[:, None].expand(logits.shape[:2]))
+
     def _scores(self, query: Query, records: Tensor, central: Tensor) -> Tensor:
+        """(batch, scales, classes)"""
         rows = self.neighbors[records].flatten(0, 1)  # (batch * classes, evidence)
         found = rows >= 0
         weights = (found / found.sum(1, keepdim=True).clamp(min=1)).half()
@@ -106,12 +122,12 @@ class CamseObjective(Objective):
             rows.clamp(min=0), self.bank, mode="sum", per_sample_weights=weights
         )
         nearest = self.camse.scorer(query, means.float().unflatten(0, (len(records), -1)))
-        return torch.lerp(central, nearest, self.camse.nearest_weight) + self.camse.prior
+        return torch.lerp(central, nearest, self.camse.nearest_weight)
 
     def _gradient(self, query: Query, live: Tensor, targets: Tensor) -> Tensor:
         """Zeros, through which the batch's other records take the gradient of their disease's
         evidence. The bank has none, so SAS's evidence weights could not learn without this."""
-        others = 1 - torch.eye(len(live), device=live.device)
+        others = 1 - torch.eye(len(live), device=live.device)[:, None]
         pairs = self.camse.scorer(query.detach(), live[None]) * others
         members = functional.one_hot(targets, len(self.counts)).float()
         zeros: Tensor = (pairs - pairs.detach()) @ members / (others @ members).clamp(min=1)

@@ -77,15 +77,17 @@ class Scorer(nn.Module):
         return unit, half
 
     def forward(self, query: Query, stored: Tensor) -> Tensor:
-        """Pair scores, (batch, records), against stored rows, (batch or 1, records, row)."""
+        """Each scale's part of the pair scores, (batch, scales, records).
+
+        `stored` is (batch or 1, records, row).
+        """
         unit, half = self._halves(stored)
         gated = query.unit * query.weights.diagonal(dim1=2, dim2=3)[..., None]
-        scores = gated.flatten(1)[:, None] @ unit.mT  # eq. 7 and 12 in one inner product
+        scores = _by_scale(gated) @ unit.mT  # eq. 7 and 12 in one inner product
         if self.sas:
             sas = (query.half.flatten(1)[:, None] + half).sigmoid()  # eq. 8
-            off_diagonal = query.weights.masked_fill(self.diagonal, 0)
-            scores = scores + off_diagonal.flatten(1)[:, None] @ sas.mT  # eq. 13
-        return scores[:, 0]
+            scores = scores + _by_scale(query.weights.masked_fill(self.diagonal, 0)) @ sas.mT  # 13
+        return scores
 
     def cells(self, query: Query, stored: Tensor) -> Tensor:
         """SMS on the diagonal and SAS off it, for one stored row a note (the paper's Fig. 7).
@@ -96,3 +98,9 @@ class Scorer(nn.Module):
         sms = (query.unit * unit.view(query.unit.shape)).sum(-1)
         sas = (query.half + half.view(query.half.shape)).sigmoid()
         return torch.where(self.diagonal, sms[..., None], sas)
+
+
+def _by_scale(values: Tensor) -> Tensor:
+    """(batch, scales, ...) to a flat row for each scale, in which the other scales are zero."""
+    scales = torch.eye(values.shape[1], device=values.device)[..., None]
+    return (values.flatten(2)[:, None] * scales).flatten(2)

@@ -42,13 +42,16 @@ class Settings:
     epochs: int = 8
     min_steps: int = 800  # a small file gets more epochs, up to four times as many
     batch: int = 32
-    learning_rate: float = 3e-3
+    learning_rate: float = 2e-3
     dropout: float = 0.3
     token_dropout: float = 0.15
     averaging: bool = True
-    adversarial: float = 2.0  # length of the step against the embeddings' gradient
+    # The length of a step against the embeddings' gradient, for each network
+    classifier_adversarial: float = 2.0
+    camse_adversarial: float = 0.0
     auxiliary: float = 1.0  # weight of a linear head's loss; the head is then thrown away
     overlap_penalty: float = 0.1
+    separate_scales: bool = True  # each scale has a loss of its own
     evidence_gradient: bool = False
     folds: int = 0  # cross-fit the training records' neighbours over this many folds
     final_epochs: int = 1  # over all records, once the held-out ones have served

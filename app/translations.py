@@ -1,0 +1,64 @@
+"""What the product says, in Chinese and English."""
+
+import tomllib
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from clinical.data import ASSETS
+from clinical.demographics import parse_age, parse_sex
+from clinical.findings import findings
+from clinical.notes import Note
+
+if TYPE_CHECKING:
+    from app.workflows.results import Diagnosis, Result
+    from clinical.diseases import Disease
+
+Language = Literal["zh", "en"]
+
+
+@cache
+def phrases() -> dict[str, dict[Language, str]]:
+    return tomllib.loads((ASSETS / "translations.toml").read_text("utf-8"))
+
+
+class Words:
+    def __init__(self, language: Language) -> None:
+        self.language = language
+
+    def __call__(self, key: str, **values: object) -> str:
+        return phrases()[key][self.language].format(**values)
+
+    def pick(self, chinese: str, english: str) -> str:
+        return chinese if self.language == "zh" else english
+
+    def disease(self, disease: "Disease | Diagnosis") -> str:
+        english = disease.name_en if self.language == "en" else None
+        parts = (disease.code if disease.code != disease.name else None, disease.name, english)
+        return " ".join(filter(None, parts))
+
+    def finding(self, name: str) -> str:
+        return self.pick(name, findings()[name].name_en if name in findings() else name)
+
+    def remarks(self, note: Note, result: "Result") -> list[str]:
+        """The sentences that go under a ranking."""
+        comma = self.pick("、", ", ")
+        remarks = [
+            self(
+                "notifiable",
+                name=self.disease(diagnosis),
+                kind=self(f"class_{diagnosis.notifiable}"),
+            )
+            for diagnosis in result.diagnoses
+            if diagnosis.notifiable
+        ]
+        for cause in ("sex", "age"):
+            if names := [out.name for out in result.ruled_out if out.by == cause]:
+                remarks.append(self(f"ruled_out_by_{cause}", names=comma.join(names)))
+        if denied := [found.name for found in result.findings if found.status == "denied"]:
+            remarks.append(
+                self("denied_list", names=comma.join(map(self.finding, dict.fromkeys(denied))))
+            )
+        for field, parse in (("age", parse_age), ("sex", parse_sex)):
+            if getattr(note, field).strip() and parse(getattr(note, field)) is None:
+                remarks.append(self(f"unread_{field}"))
+        return remarks

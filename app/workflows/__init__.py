@@ -1,0 +1,1 @@
+"""The jobs the product does, put together from the other packages."""

@@ -1,0 +1,108 @@
+"""A trained model with its evidence: statements in, scores for every disease out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from clinical.disease_rules import ruled_out
+from clinical.diseases import Disease
+from clinical.notes import Record
+from clinical.statement import Statement
+from model.batches import Progress
+from model.calibration import centred
+from model.camse import Support
+from model.classifier import Classifier
+from model.ensemble import Ensemble
+from model.layers import map_batches
+from neighbors.evidence import Evidence
+
+Report = Callable[[str, float], None]  # told the stage, and what share of the whole job is done
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Every tensor starts (statements, classes)."""
+
+    parts: dict[str, Tensor]  # for the calibration to weigh
+    fixed: dict[str, Tensor]  # log odds as they are
+    possible: Tensor  # false where age or sex rules a disease out
+    support: Support
+    neighbors: Tensor  # (statements, classes, evidence): rows of the evidence, or -1
+
+
+def represent(classifier: Classifier, encoded: Sequence[Tensor]) -> Tensor:
+    """The vectors that FAISS compares, (statements, dim)."""
+    hidden = map_batches(classifier.represent, encoded, classifier.output.weight.device)
+    return functional.normalize(hidden)
+
+
+def build_evidence(
+    ensemble: Ensemble,
+    records: Sequence[Record],
+    encoded: Sequence[Tensor],
+    labels: Tensor,
+    progress: Progress = lambda done: None,
+) -> Evidence:
+    tensors = map_batches(ensemble.camse.store, encoded, ensemble.device, progress)
+    return Evidence(records, labels, represent(ensemble.classifier, encoded), tensors)
+
+
+class Ranker:
+    def __init__(self, diseases: Sequence[Disease], ensemble: Ensemble, evidence: Evidence) -> None:
+        self.diseases, self.ensemble, self.evidence = diseases, ensemble, evidence
+        self._by_label = {disease.label: label for label, disease in enumerate(diseases)}
+        self._by_code = {d.code: label for label, d in enumerate(diseases) if d.code}
+
+    def class_of(self, disease: Disease) -> int | None:
+        """This model's class for a disease, whether one has it by name and the other by code."""
+        return self._by_label.get(disease.label, self._by_code.get(disease.code or ""))
+
+    @torch.no_grad()
+    def score(self, statements: Sequence[Statement]) -> Scores:
+        ensemble, evidence, device = self.ensemble, self.evidence, self.ensemble.device
+        encoded = [ensemble.vocabulary.encode(statement) for statement in statements]
+        hidden = map_batches(ensemble.classifier.represent, encoded, device)
+        neighbors = evidence.nearest(functional.normalize(hidden), ensemble.settings.evidence)
+        query = ensemble.camse.scorer.query(map_batches(ensemble.camse.embed, encoded, device))
+        support = ensemble.camse.support(query, evidence.tensors, evidence.centroids, neighbors)
+        parts = {
+            "camse": support.scores,
+            "classifier": ensemble.classifier.logits(hidden),
+            "lexical": ensemble.lexical(statements),
+            "findings": ensemble.rates.present(statements),
+        }
+        fixed = {
+            "denials": ensemble.rates.denied(statements),
+            "frequency": ensemble.frequency.expand(len(statements), -1),
+        }
+        return Scores(parts, fixed, self._possible(statements).to(device), support, neighbors)
+
+    def _possible(self, statements: Sequence[Statement]) -> Tensor:
+        patients = [(statement.age, statement.sex) for statement in statements]
+        rows = {
+            patient: [ruled_out(disease, *patient) is None for disease in self.diseases]
+            for patient in set(patients)
+        }
+        possible = torch.tensor([rows[patient] for patient in patients])
+        return possible | ~possible.any(1, keepdim=True)  # a ranking is always given
+
+    def contributions(self, scores: Scores) -> dict[str, Tensor]:
+        """What each part adds to a disease's log odds, against the average disease."""
+        calibration = self.ensemble.calibration
+        weighted = {
+            name: weight * scores.parts[name] for name, weight in calibration.weights.items()
+        }
+        parts = weighted | scores.fixed
+        return {name: calibration.scale * centred(values) for name, values in parts.items()}
+
+    def logits(self, scores: Scores) -> Tensor:
+        logits = torch.stack(list(self.contributions(scores).values())).sum(0)
+        return logits.masked_fill(~scores.possible, -torch.inf)
+
+    def probabilities(self, statements: Sequence[Statement]) -> Tensor:
+        """(statements, classes), on the CPU."""
+        chunks = [statements[start : start + 512] for start in range(0, len(statements), 512)]
+        return torch.cat([self.logits(self.score(chunk)).softmax(-1).cpu() for chunk in chunks])

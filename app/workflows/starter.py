@@ -1,0 +1,73 @@
+"""The built-in model: shipped weights, whose evidence is built at the first start."""
+
+import contextlib
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from app.workflows import bundles
+from app.workflows.bundles import Bundle, Manifest
+from app.workflows.dataset import Dataset, prepare
+from app.workflows.home import home, model_folder
+from app.workflows.ranking import Ranker, Report, build_evidence
+from clinical.data import ASSETS
+from clinical.errors import CamseError
+from clinical.notes import Record
+from db.records import read_records
+from model.batches import pick_device
+from model.ensemble import Ensemble
+
+WEIGHTS = ASSETS / "starter" / "weights"
+CALIBRATION = WEIGHTS / "calibration.json"  # for real notes; see benchmarks/starter.py
+_RECORDS = ASSETS / "starter" / "records"
+
+
+def records() -> Iterator[Record]:
+    for path in sorted(_RECORDS.glob("*.csv")):
+        yield from read_records(path, labelled=True)
+
+
+def dataset() -> Dataset:
+    return prepare(records(), seed=0)
+
+
+def version() -> str:
+    """Changes with the weights, so that an upgrade builds its own evidence."""
+    digests = "".join(bundles.checksum(path) for path in sorted(WEIGHTS.iterdir()))
+    return f"starter-{hashlib.sha256(digests.encode()).hexdigest()[:8]}"
+
+
+def load(report: Report) -> Bundle:
+    folder = model_folder(version())
+    with contextlib.suppress(CamseError):
+        return bundles.load(folder)
+    with FileLock(home() / "starter.lock"):
+        with contextlib.suppress(CamseError):  # another process may have just built it
+            return bundles.load(folder)
+        return _build(folder, report)
+
+
+def _build(folder: Path, report: Report) -> Bundle:
+    report("evidence", 0)
+    data = dataset()
+    ensemble = Ensemble.load(WEIGHTS, pick_device())
+    ensemble.calibration = replace(ensemble.calibration, **json.loads(CALIBRATION.read_bytes()))
+    encoded = [ensemble.vocabulary.encode(statement) for statement in data.statements]
+    evidence = build_evidence(
+        ensemble,
+        data.records,
+        encoded,
+        torch.tensor(data.labels),
+        lambda done: report("evidence", done),
+    )
+    manifest = Manifest(version=folder.name, starter=True, diseases=data.diseases)
+    bundle = Bundle(manifest, Ranker(data.diseases, ensemble, evidence))
+    shutil.rmtree(folder, ignore_errors=True)  # a damaged one holds nothing of the user's
+    bundles.save(bundle, folder)
+    return bundle

@@ -1,0 +1,162 @@
+"""Training every part of a model, in order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from app.workflows import uncertainty
+from app.workflows.bundles import Bundle, Manifest
+from app.workflows.dataset import Dataset, text_key
+from app.workflows.metrics import ranks_of
+from app.workflows.ranking import Ranker, Report, build_evidence, represent
+from clinical.diseases import profiles
+from clinical.findings import findings
+from model.batches import Progress, pick_device
+from model.calibration import Calibration, fit_differential_mass, fit_weights
+from model.classifier import Classifier
+from model.ensemble import Ensemble
+from model.finding_rates import FindingRates
+from model.fitting import fit, fit_further
+from model.layers import map_batches
+from model.lexical import Lexical
+from model.objectives import CamseObjective, ClassifierObjective
+from model.settings import Settings
+from model.skipgram import train_embeddings
+from model.vocabulary import Vocabulary
+from neighbors.index import DiseaseIndex
+
+# Each stage's rough share of the time.
+_STAGES = {
+    "embeddings": 0.05,
+    "LSTM-MLP": 0.14,
+    "CAMSE": 0.62,
+    "calibration": 0.04,
+    "final pass": 0.12,
+    "evidence": 0.03,
+}
+
+
+def train(data: Dataset, settings: Settings, version: str, report: Report) -> Bundle:
+    trainer = Trainer(data, settings, report)
+    trainer.fit_classifier()
+    trainer.fit_camse()
+    manifest = Manifest(version=version, diseases=data.diseases, held_out=trainer.calibrate())
+    return Bundle(manifest, trainer.finish())
+
+
+class Trainer:
+    """The stages of `train`, apart, so that a benchmark can stop after any of them."""
+
+    def __init__(
+        self, data: Dataset, settings: Settings, report: Report, embeddings: Tensor | None = None
+    ) -> None:
+        torch.manual_seed(settings.seed)
+        self._data, self._settings, self._report = data, settings, report
+        self._stage("embeddings")(0)
+        vocabulary = Vocabulary.fit([statement.text for statement in data.statements], settings)
+        if embeddings is None:
+            embeddings = train_embeddings(vocabulary, data.statements, self._stage("embeddings"))
+        self.embeddings = embeddings
+        self._encoded = [vocabulary.encode(statement) for statement in data.statements]
+        self.ensemble = Ensemble(vocabulary, *self._fit_linear(data.training)).to(pick_device())
+        self._labels = torch.tensor(data.labels, device=self.ensemble.device)
+
+    def _stage(self, name: str, start: float = 0, end: float = 1) -> Progress:
+        before = sum(list(_STAGES.values())[: list(_STAGES).index(name)])
+        return lambda done: self._report(
+            name, before + _STAGES[name] * (start + done * (end - start))
+        )
+
+    def _fit_linear(self, count: int) -> tuple[Lexical, FindingRates]:
+        statements, labels = self._data.statements[:count], torch.tensor(self._data.labels[:count])
+        diseases = self._data.diseases
+        rates = FindingRates(list(findings()), len(diseases))
+        rates.fit(statements, labels, [profiles().get(disease.code or "") for disease in diseases])
+        return Lexical.fit(statements, labels, len(diseases)), rates
+
+    def fit_classifier(self) -> None:
+        self._fit_classifier(self.ensemble.classifier, range(self._data.training))
+
+    def _fit_classifier(self, classifier: Classifier, training: Sequence[int]) -> None:
+        rows = [*training, *range(self._data.training, len(self._encoded))]
+        classifier.embedder.table.weight.data.copy_(self.embeddings)
+        objective = ClassifierObjective(classifier, self._labels[rows])
+        encoded = [self._encoded[row] for row in rows]
+        progress = self._stage("LSTM-MLP")
+        fit(objective, encoded, self._labels[rows], len(training), self._settings, progress)
+
+    def _neighbors(self, vectors: Tensor, count: int) -> Tensor:
+        """Every record's evidence among the first `count`, (records, classes, evidence)."""
+        texts = [text_key(statement) for statement in self._data.statements]
+        groups = np.unique(texts, return_inverse=True)[1]
+        labels = np.array(self._data.labels[:count])
+        index = DiseaseIndex(vectors[:count].cpu().numpy(), labels, len(self._data.diseases))
+        rows = index.search_others(vectors.cpu().numpy(), self._settings.evidence, groups)
+        return torch.from_numpy(rows).to(vectors.device)
+
+    def fit_camse(self) -> None:
+        ensemble, settings, training = self.ensemble, self._settings, self._data.training
+        neighbors = self._neighbors(represent(ensemble.classifier, self._encoded), training)
+        for fold in range(settings.folds):  # by a classifier that has not memorised them
+            other = Classifier(ensemble.vocabulary.size, len(self._data.diseases), settings)
+            rest = [row for row in range(training) if row % settings.folds != fold]
+            self._fit_classifier(other.to(ensemble.device), rest)
+            unseen = slice(fold, training, settings.folds)
+            neighbors[unseen] = self._neighbors(represent(other, self._encoded), training)[unseen]
+
+        camse = ensemble.camse
+        camse.encoder.embedder.table.weight.data.copy_(self.embeddings)
+        if settings.prior:
+            counts = self._labels[:training].bincount().log()
+            camse.prior.data.copy_(counts - counts.mean())
+        bank = torch.zeros(training, camse.scorer.row, dtype=torch.half, device=ensemble.device)
+        objective = CamseObjective(camse, self._labels, neighbors, bank)
+        fit(objective, self._encoded, self._labels, training, settings, self._stage("CAMSE"))
+        self._head = objective.head
+
+    def ranker(self, count: int) -> Ranker:
+        """The model as it stands, with the first `count` records as its evidence."""
+        self.ensemble.eval().round_as_saved()
+        records, encoded = self._data.records[:count], self._encoded[:count]
+        evidence = build_evidence(self.ensemble, records, encoded, self._labels[:count])
+        return Ranker(self._data.diseases, self.ensemble, evidence)
+
+    def calibrate(self) -> dict[str, int]:
+        """Fit the weights and thresholds on the held-out records, and return their ranks."""
+        self._stage("calibration")(0)
+        training = self._data.training
+        statements, labels = self._data.statements[training:], self._labels[training:]
+        ranker = self.ranker(training)
+        self.held_out_scores = scores = ranker.score(statements)
+        weights = fit_weights(scores.parts, scores.fixed, labels)
+        self.ensemble.calibration = Calibration(weights=weights)
+        probabilities = ranker.logits(scores).softmax(-1)
+        self.ensemble.calibration = replace(
+            uncertainty.fit_thresholds(ranker, statements, scores),
+            differential_mass=fit_differential_mass(probabilities, labels),
+        )
+        ranks = ranks_of(probabilities.cpu().numpy(), labels.cpu().numpy())
+        return dict(zip(map(text_key, statements), ranks.tolist(), strict=True))
+
+    def finish(self) -> Ranker:
+        """Learn from the held-out records too, and make every record evidence."""
+        ensemble, settings, count = self.ensemble, self._settings, len(self._encoded)
+        self._stage("final pass")(0)
+        ensemble.lexical, ensemble.rates = self._fit_linear(count)
+        ensemble.to(ensemble.device)
+        if settings.final_epochs:
+            classifying = ClassifierObjective(ensemble.classifier, self._labels)
+            fit_further(classifying, self._encoded, settings, self._stage("final pass", 0, 0.2))
+            neighbors = self._neighbors(represent(ensemble.classifier, self._encoded), count)
+            # With dropout, as the bank was throughout training.
+            bank = map_batches(ensemble.camse.train().store, self._encoded, ensemble.device)
+            scoring = CamseObjective(ensemble.camse, self._labels, neighbors, bank)
+            scoring.head = self._head
+            fit_further(scoring, self._encoded, settings, self._stage("final pass", 0.3, 1))
+        self._stage("evidence")(0)
+        ranker = self.ranker(count)
+        self._stage("evidence")(1)
+        return ranker

@@ -1,0 +1,75 @@
+"""What the benchmarks share: training with reuse, and printing."""
+
+import argparse
+import hashlib
+import platform
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from app.workflows.dataset import Dataset
+from app.workflows.train import Trainer
+from model.batches import pick_device
+from model.settings import Settings
+
+Tensors = dict[str, Tensor]
+NOTES = Path(__file__).with_name("notes")
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("data", type=Path, help="a folder with train.csv and test.csv")
+    options.add_argument("--cache", type=Path, required=True, help="keeps finished runs, to resume")
+    options.add_argument("--only", nargs="+", metavar="RUN", help="train only these runs")
+    return options
+
+
+def cached(folder: Path, name: str, compute: Callable[[], Tensors] | None) -> Tensors | None:
+    """A finished run, computing it first if it is missing and `compute` is given."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{name}.safetensors"
+    if compute:
+        with FileLock(folder / f"{name}.lock"):
+            if not path.exists():
+                save_file({key: t.cpu().contiguous() for key, t in compute().items()}, path)
+    return load_file(path) if path.exists() else None
+
+
+def with_classifier(data: Dataset, settings: Settings, cache: Path) -> Trainer:
+    """A trainer whose embeddings and LSTM-MLP are shared by all runs that would learn the same."""
+    shared = ("seed", "units", "marks", "token_dropout", "averaging")
+    own = replace(Settings(), **{name: getattr(settings, name) for name in shared})
+    key = hashlib.sha256(repr((own, data.training, [s.text for s in data.statements])).encode()).hexdigest()
+
+    def compute() -> Tensors:
+        trainer = Trainer(data, own, silent)
+        trainer.fit_classifier()
+        return {"embeddings": trainer.embeddings, **trainer.ensemble.classifier.state_dict()}
+
+    state = dict(cached(cache, f"classifier-{key[:12]}", compute) or {})
+    trainer = Trainer(data, settings, silent, state.pop("embeddings"))
+    trainer.ensemble.classifier.load_state_dict(state)
+    trainer.ensemble.eval()
+    return trainer
+
+
+def silent(_stage: str, _done: float) -> None:
+    pass
+
+
+def hardware() -> str:
+    device = pick_device()
+    name = torch.cuda.get_device_name() if device.type == "cuda" else platform.machine()
+    return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As Markdown, ready for docs/."""
+    for cells in (headings, ["---"] * len(headings), *rows):
+        print("| " + " | ".join(map(str, cells)) + " |")
+    print()

@@ -1,0 +1,24 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clinical.text import clean
+
+
+def test_traditional_full_width_and_spaces_are_folded():
+    assert clean(" 發 燒３天，\u200bＴ３９．５℃　睡不著").text == "发烧3天,t39.5℃睡不着"
+
+
+def test_an_exponent_is_kept():
+    assert clean("12×10⁹/L").text == "12×10⁹/l"
+
+
+def test_a_line_break_ends_a_sentence_once():
+    assert clean("\n咳嗽\r\n\r\n发热，\n头痛\n").text == "咳嗽。发热,头痛"
+
+
+@given(st.text())
+def test_offsets_point_at_the_characters_typed(typed):
+    canonical = clean(typed)
+    assert list(canonical.offsets) == sorted(set(canonical.offsets))
+    for char, offset in zip(canonical.text, canonical.offsets, strict=True):
+        assert clean(typed[offset]).text == char or char == "。"

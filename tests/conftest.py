@@ -1,0 +1,86 @@
+"""Imports stay inside the fixtures, so that `tests/model/test_cuda.py` needs only torch."""
+
+import contextlib
+import csv
+
+import pytest
+
+with contextlib.suppress(ImportError):
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
+
+CODES = ("J06.9", "A09.9", "K35.8", "O20.0", "B08.4", "M10.9")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    folder = tmp_path / "数据 home"
+    monkeypatch.setenv("CAMSE_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def records():
+    """Six diseases with 40 records each, and a seventh, known only by name, with three."""
+    from dataclasses import replace
+
+    from app.workflows import starter
+
+    everything = list(starter.records())
+    chosen = [r for code in CODES for r in [r for r in everything if r.diagnosis == code][:40]]
+    rare = [r for r in everything if r.diagnosis == "K04.0"][:3]
+    return chosen + [replace(r, diagnosis="<b>牙病</b> [x](//y)") for r in rare]
+
+
+@pytest.fixture(scope="session")
+def write_csv():
+    def write(path, records):
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["id", "age", "sex", "chief_complaint", "hpi", "diagnosis"])
+            for r in records:
+                n = r.note
+                writer.writerow([r.id, n.age, n.sex, n.chief_complaint, n.hpi, r.diagnosis])
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def small_settings():
+    from model.settings import Settings
+
+    return Settings(embedding=16, hidden=16, attention=8, projection=8, epochs=3, min_steps=0)
+
+
+@pytest.fixture(scope="session")
+def model_folder(records, small_settings, tmp_path_factory):
+    from app.workflows import bundles
+    from app.workflows.dataset import prepare
+    from app.workflows.train import train
+
+    folder = tmp_path_factory.mktemp("模型") / "small"
+    bundle = train(prepare(records, seed=0), small_settings, "small-1", lambda *_: None)
+    bundles.save(bundle, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bundle(model_folder):
+    from app.workflows import bundles
+
+    return bundles.load(model_folder)
+
+
+@pytest.fixture(scope="session")
+def starter_home(tmp_path_factory):
+    """A data folder after its first start."""
+    from app.workflows import starter
+
+    folder = tmp_path_factory.mktemp("starter")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAMSE_HOME", str(folder))
+        starter.load(lambda *_: None)
+    return folder

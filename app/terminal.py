@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from app.translations import Words
+from app.translations import Words, percent
 from clinical.notes import Note
 
 if TYPE_CHECKING:
@@ -57,8 +57,9 @@ def result(note: Note, result: "Result", *, starter: bool) -> str:
         lines.append(words(result.reason))
     lines.append("")
     for place, diagnosis in enumerate(result.diagnoses, 1):
+        share = percent(diagnosis.probability)
         mark = "*" if diagnosis.in_differential else " "
-        lines.append(f"{place:>2}. {diagnosis.probability:6.1%} {mark} {words.disease(diagnosis)}")
+        lines.append(f"{place:>2}. {share:>6} {mark} {words.disease(diagnosis)}")
         for cited in diagnosis.evidence[:1]:
             excerpt = cited.text[:_EXCERPT] + "…" * (len(cited.text) > _EXCERPT)
             lines.append(f"{'':13}[{cited.id}] {excerpt}")

@@ -21,6 +21,11 @@ def phrases() -> dict[str, dict[Language, str]]:
     return tomllib.loads((ASSETS / "translations.toml").read_text("utf-8"))
 
 
+def percent(probability: float) -> str:
+    """Never 0% or 100%: the model is certain of nothing."""
+    return "<0.1%" if probability < 0.0005 else f"{min(probability, 0.999):.1%}"
+
+
 class Words:
     def __init__(self, language: Language) -> None:
         self.language = language

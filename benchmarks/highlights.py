@@ -18,15 +18,16 @@ def faithfulness(ranker: Ranker, notes: Sequence[Note]) -> dict[str, float]:
     generator = random.Random(0)
     whole, marked, chance, overlaps = [], [], [], []
     for note in notes:
-        statement = read(note).statement
+        reading = read(note)
+        statement = reading.statement
         attended, _ = attend(ranker, note)
         shades = attended.highlight()
         positions = range(len(statement.text))
         count = round(_DELETED * len(positions))
         darkest = sorted(positions, key=lambda at: -shades[statement.offsets[at]])[:count]
         whole.append(statement)
-        marked.append(statement.without(set(darkest)))
-        chance.append(statement.without(set(generator.sample(positions, count))))
+        marked.append(reading.without(set(darkest)))
+        chance.append(reading.without(set(generator.sample(positions, count))))
         overlaps.append(overlap(attended.attention[None]))
     top = ranker.probabilities(whole).max(1, keepdim=True)
     highlighted, randomly = (

@@ -1,7 +1,8 @@
 """One pass over a note that the models and the safety net both build on."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from clinical.context import Context, Status
 from clinical.demographics import Age, Sex, parse_age, parse_sex, stated_age, stated_sex
@@ -34,6 +35,16 @@ class Reading:
     context: Context
     mentions: tuple[Mention, ...]
     statement: Statement
+
+    def without(self, positions: Collection[int]) -> Statement:
+        """The statement, less some of its characters and the findings they were part of."""
+        deleted = {self.statement.offsets[position] for position in positions}
+        whole = {
+            mention.finding
+            for mention in self.mentions
+            if mention.status == Status.PRESENT and deleted.isdisjoint(range(*mention.span))
+        }
+        return replace(self.statement.without(positions), present=frozenset(whole))
 
 
 def read(note: Note) -> Reading:

@@ -1,6 +1,7 @@
 """From the parts' scores to probabilities that mean what they say, and to a differential."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -12,12 +13,15 @@ COVERAGE = 0.95
 # Where the weights start, and stay when there are few held-out records to move them.
 _USUAL_WEIGHTS = {"camse": 0.4, "classifier": 0.2, "lexical": 1.5, "findings": 0.1}
 _PULL = 2.0
+_USUAL_FAMILIARITY = 8.0
+_MAX_DAMPING = 0.8  # at 1, more evidence for a disease would no longer raise its probability
 
 
 @dataclass(frozen=True, kw_only=True)
 class Calibration:
     weights: dict[str, float]  # of each part
-    scale: float = 1.0  # the inverse of a temperature, over all parts
+    scale: float = 1.0  # see `sharpness`
+    damping: float = 0.0
     differential_mass: float = COVERAGE
     min_familiarity: float = -1e9  # below this, the disease may be none that the model knows
     min_coverage: float = 0.0  # of a note's character pairs; below it the text is not like a record
@@ -28,25 +32,51 @@ def centred(scores: Tensor) -> Tensor:
     return scores - scores.mean(-1, keepdim=True)
 
 
+def sharpness(familiarity: Tensor, scale: float | Tensor, damping: float | Tensor) -> Tensor:
+    """The inverse temperature of each note, (notes, 1), from how far its best disease stands out.
+
+    One temperature for all leaves clear-cut notes overconfident and vague ones underconfident.
+    """
+    factor: Tensor = scale * (familiarity.clamp(min=1) / _USUAL_FAMILIARITY) ** -damping
+    return factor[:, None]
+
+
 def fit_weights(
     parts: dict[str, Tensor], fixed: dict[str, Tensor], labels: Tensor
 ) -> dict[str, float]:
     """The positive weights that make held-out labels likeliest; `fixed` is added unweighted."""
     scores = centred(torch.stack(list(parts.values()))).double()  # (parts, records, classes)
     usual = scores.new_tensor([_USUAL_WEIGHTS[name] for name in parts]).log()
-    logarithms = usual.clone().requires_grad_()
-    optimizer = torch.optim.LBFGS([logarithms], max_iter=100, line_search_fn="strong_wolfe")
+
+    def logits(logarithms: Tensor) -> Tensor:
+        return torch.einsum("p,prc->rc", logarithms.exp(), scores) + sum(fixed.values())
+
+    return dict(zip(parts, _likeliest(logits, usual, labels).exp().tolist(), strict=True))
+
+
+def fit_sharpness(logits: Tensor, labels: Tensor) -> tuple[float, float]:
+    """The scale and the damping, for centred `logits`."""
+
+    def sharpened(values: Tensor) -> Tensor:
+        return logits * sharpness(logits.max(-1).values, values[0].exp(), values[1])
+
+    log_scale, damping = _likeliest(sharpened, logits.new_zeros(2).double(), labels).tolist()
+    return math.exp(log_scale), min(damping, _MAX_DAMPING)
+
+
+def _likeliest(logits: Callable[[Tensor], Tensor], usual: Tensor, labels: Tensor) -> Tensor:
+    values = usual.clone().requires_grad_()
+    optimizer = torch.optim.LBFGS([values], max_iter=100, line_search_fn="strong_wolfe")
 
     def closure() -> Tensor:
         optimizer.zero_grad()
-        logits = torch.einsum("p,prc->rc", logarithms.exp(), scores) + sum(fixed.values())
-        pull = _PULL * (logarithms - usual).square().sum() / (2 * len(labels))
-        loss = functional.cross_entropy(logits, labels) + pull
+        pull = _PULL * (values - usual).square().sum() / (2 * len(labels))
+        loss = functional.cross_entropy(logits(values), labels) + pull
         torch.autograd.backward(loss)
         return loss
 
     optimizer.step(closure)
-    return dict(zip(parts, logarithms.exp().tolist(), strict=True))
+    return values.detach()
 
 
 def mass_above(probabilities: Tensor) -> Tensor:

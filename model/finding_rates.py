@@ -62,7 +62,8 @@ class FindingRates(nn.Module):
     def questions(self, probabilities: Tensor, mentioned: Collection[str], count: int) -> list[str]:
         """Unmentioned findings whose answer says most about which leading disease it is."""
         leading = probabilities.to(self.rates.device).topk(min(_LEADING, len(probabilities)))
-        weights = leading.values / leading.values.sum()
+        # Flattened, so that the runners-up are asked about even when one disease is far ahead.
+        weights = leading.values.sqrt() / leading.values.sqrt().sum()
         rates = self.rates[:, leading.indices]  # (findings, leading)
         information = _entropy(rates @ weights) - _entropy(rates) @ weights
         best = (information * (1 - self._marks([mentioned])[0])).topk(count)

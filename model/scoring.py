@@ -9,6 +9,8 @@ from torch.nn import functional
 from model.settings import Settings
 
 _GATE_HIDDEN = 64
+# SAS counts from its midpoint. That moves every disease alike, and gives a contribution a sign.
+_NEUTRAL = 0.5
 # Eq. 6's weights are learnt in these units. Left at 1, the scores of different diseases start
 # too close together for the softmax to tell them apart.
 _SMS_RANGE = 60.0
@@ -85,19 +87,20 @@ class Scorer(nn.Module):
         gated = query.unit * query.weights.diagonal(dim1=2, dim2=3)[..., None]
         scores = _by_scale(gated) @ unit.mT  # eq. 7 and 12 in one inner product
         if self.sas:
-            sas = (query.half.flatten(1)[:, None] + half).sigmoid()  # eq. 8
+            sas = (query.half.flatten(1)[:, None] + half).sigmoid() - _NEUTRAL  # eq. 8
             scores = scores + _by_scale(query.weights.masked_fill(self.diagonal, 0)) @ sas.mT  # 13
         return scores
 
-    def cells(self, query: Query, stored: Tensor) -> Tensor:
+    def cells(self, query: Query, stored: Tensor) -> tuple[Tensor, Tensor]:
         """SMS on the diagonal and SAS off it, for one stored row a note (the paper's Fig. 7).
 
-        (batch, scales, subspaces, subspaces). Times `query.weights`, they sum to the pair score.
+        Raw, and as terms that sum to the pair score; both (batch, scales, subspaces, subspaces).
         """
         unit, half = self._halves(stored)
         sms = (query.unit * unit.view(query.unit.shape)).sum(-1)
         sas = (query.half + half.view(query.half.shape)).sigmoid()
-        return torch.where(self.diagonal, sms[..., None], sas)
+        raw = torch.where(self.diagonal, sms[..., None], sas)
+        return raw, query.weights * (raw - _NEUTRAL * ~self.diagonal)
 
 
 def _by_scale(values: Tensor) -> Tensor:

@@ -58,7 +58,7 @@ def pair_scores(camse: Camse, t1: Tensor, t2: Tensor, *, centroid: bool = False)
         sas = (joined * w).sum(-1).sigmoid()  # eq. 8
         gate = gate_mlp(first.flatten()).sigmoid().view(r, r)  # eq. 9-11
         o_sms = (gate.diagonal() * sms).sum(-1)  # eq. 12
-        o_sas = (gate * (1 - torch.eye(r, device=t1.device)) * sas).sum((1, 2))  # eq. 13
+        o_sas = (gate * (1 - torch.eye(r, device=t1.device)) * (sas - 0.5)).sum((1, 2))  # eq. 13
         total += torch.stack([o_sms, o_sas], -1) @ (scorer.mix[scale] * scorer.ranges)  # eq. 6
     return total
 

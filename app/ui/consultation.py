@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from app.translations import Words
+from app.translations import Words, percent
 from app.ui import evidence, markup, state
 from app.ui.state import Consultation
 from app.workflows import history
@@ -105,13 +105,9 @@ def _ranking(words: Words, current: Consultation) -> None:
     ):
         for place, diagnosis in enumerate(shown):
             badge = f" :gray-badge[{words('differential')}]" if diagnosis.in_differential else ""
-            percent = (
-                "<0.1%"
-                if diagnosis.probability < 0.0005
-                else f"{min(diagnosis.probability, 0.999):.1%}"
-            )
+            share = markup.literal(percent(diagnosis.probability))
             st.button(
-                f"**{markup.literal(percent)}** {markup.literal(words.disease(diagnosis))}{badge}",
+                f"**{share}** {markup.literal(words.disease(diagnosis))}{badge}",
                 key=f"rank{place}",
                 on_click=setattr,
                 args=(current, "chosen", place),

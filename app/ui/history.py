@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from app.translations import Words
+from app.translations import Words, percent
 from app.ui import markup, state
 from app.workflows import history
 from app.workflows.results import title
@@ -77,7 +77,7 @@ def _opened(words: Words, prediction: Prediction) -> None:
     rows = [
         (
             words.disease(diagnosis),
-            f"{diagnosis.probability:.1%}",
+            percent(diagnosis.probability),
             ", ".join(cited.id for cited in diagnosis.evidence),
         )
         for diagnosis in result.diagnoses

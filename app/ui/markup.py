@@ -81,7 +81,8 @@ def bars(rows: Sequence[tuple[str, float]]) -> str:
     """Signed values as bars from a common centre line."""
     widest = max((abs(value) for _, value in rows), default=0) or 1
     cells = [
-        f'<span>{escape(label)}</span><span class="track"><i class="{"for" if value > 0 else "against"}"'
+        f'<span>{escape(label)}</span><span class="track">'
+        f'<i class="{"for" if value > 0 else "against"}"'
         f' style="width:{50 * abs(value) / widest:.1f}%"></i></span><span>{value:+.2f}</span>'
         for label, value in rows
     ]

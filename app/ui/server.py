@@ -19,6 +19,7 @@ _USUAL_PORTS = range(8501, 8600)
 # Set here, and not in a config file, because Streamlit looks for that in the working directory.
 _OPTIONS = {
     "browser.gatherUsageStats": False,
+    "client.disableDataExport": True,  # a table's own CSV button would let formulas through
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
     "client.toolbarMode": "minimal",

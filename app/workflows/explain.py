@@ -84,22 +84,23 @@ def compare(ranker: Ranker, note: Note, row: int) -> Comparison:
     camse, evidence = ranker.ensemble.camse, ranker.evidence
     attended, tensor = attend(ranker, note)
     query = camse.scorer.query(tensor)
-    cells = camse.scorer.cells(query, evidence.tensors[row, None].float())[0]
+    cells, terms = camse.scorer.cells(query, evidence.tensors[row, None].float())
     cited = min(int((evidence.labels == evidence.labels[row]).sum()), camse.settings.evidence)
-    contributions = cells * query.weights[0] * camse.nearest_weight / cited
+    contributions = terms[0] * camse.nearest_weight / cited
     record, _ = attend(ranker, evidence.records[row].note)
-    return Comparison(attended, record, cells.cpu(), contributions.cpu())
+    return Comparison(attended, record, cells[0].cpu(), contributions.cpu())
 
 
 def word_effects(ranker: Ranker, note: Note) -> WordEffects:
     """Delete each word in turn and rank again. A long note loses a run of words at a time."""
-    statement = read(note).statement
+    reading = read(note)
+    statement = reading.statement
     words = ranker.ensemble.vocabulary.word_spans(statement)
     words = [(start, end) for start, end in words if statement.text[start].isalnum()]
     deletions = max(_DELETION_BUDGET // max(len(statement.text), 1), _MIN_DELETIONS)
     run = max(-(-len(words) // deletions), 1)
     spans = [(words[at][0], words[at : at + run][-1][1]) for at in range(0, len(words), run)]
-    variants = [statement, *(statement.without(range(*span)) for span in spans)]
+    variants = [statement, *(reading.without(range(*span)) for span in spans)]
     logits = ranker.logits(ranker.score(variants)).clamp(min=-1e4).cpu().double()
     logs = functional.log_softmax(logits, -1)
     log_odds = logs - (-logs.exp()).clamp(min=-1 + 1e-12).log1p()

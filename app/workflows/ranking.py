@@ -12,7 +12,7 @@ from clinical.diseases import Disease
 from clinical.notes import Record
 from clinical.statement import Statement
 from model.batches import Progress
-from model.calibration import centred
+from model.calibration import centred, sharpness
 from model.camse import Support
 from model.classifier import Classifier
 from model.ensemble import Ensemble
@@ -89,14 +89,24 @@ class Ranker:
         possible = torch.tensor([rows[patient] for patient in patients])
         return possible | ~possible.any(1, keepdim=True)  # a ranking is always given
 
+    def _weighted(self, scores: Scores) -> dict[str, Tensor]:
+        weights = self.ensemble.calibration.weights
+        parts = {name: weight * scores.parts[name] for name, weight in weights.items()}
+        return {name: centred(values) for name, values in (parts | scores.fixed).items()}
+
+    def combined(self, scores: Scores) -> Tensor:
+        """The weighted parts' sum, before any temperature."""
+        return torch.stack(list(self._weighted(scores).values())).sum(0)
+
+    def familiarity(self, scores: Scores) -> Tensor:
+        """How far the best possible disease stands out from the average one, (statements,)."""
+        return self.combined(scores).masked_fill(~scores.possible, -torch.inf).max(-1).values
+
     def contributions(self, scores: Scores) -> dict[str, Tensor]:
         """What each part adds to a disease's log odds, against the average disease."""
         calibration = self.ensemble.calibration
-        weighted = {
-            name: weight * scores.parts[name] for name, weight in calibration.weights.items()
-        }
-        parts = weighted | scores.fixed
-        return {name: calibration.scale * centred(values) for name, values in parts.items()}
+        factor = sharpness(self.familiarity(scores), calibration.scale, calibration.damping)
+        return {name: factor * values for name, values in self._weighted(scores).items()}
 
     def logits(self, scores: Scores) -> Tensor:
         logits = torch.stack(list(self.contributions(scores).values())).sum(0)

@@ -15,7 +15,7 @@ from app.workflows.ranking import Ranker, Report, build_evidence, represent
 from clinical.diseases import profiles
 from clinical.findings import findings
 from model.batches import Progress, pick_device
-from model.calibration import Calibration, fit_differential_mass, fit_weights
+from model.calibration import Calibration, fit_differential_mass, fit_sharpness, fit_weights
 from model.classifier import Classifier
 from model.ensemble import Ensemble
 from model.finding_rates import FindingRates
@@ -133,6 +133,8 @@ class Trainer:
         self.held_out_scores = scores = ranker.score(statements)
         weights = fit_weights(scores.parts, scores.fixed, labels)
         self.ensemble.calibration = Calibration(weights=weights)
+        scale, damping = fit_sharpness(ranker.combined(scores), labels)
+        self.ensemble.calibration = Calibration(weights=weights, scale=scale, damping=damping)
         probabilities = ranker.logits(scores).softmax(-1)
         self.ensemble.calibration = replace(
             uncertainty.fit_thresholds(ranker, statements, scores),

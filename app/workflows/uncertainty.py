@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torch import Tensor
-
 from app.workflows.ranking import Ranker, Scores
 from app.workflows.results import Reason
 from clinical.statement import Statement
@@ -17,11 +15,6 @@ _HAN = re.compile("[\u4e00-\u9fff]")
 _MIN_LETTERS = 6
 
 
-def familiarity(ranker: Ranker, scores: Scores) -> Tensor:
-    """How strongly the best disease stands out from the average one, (statements,)."""
-    return ranker.logits(scores).max(-1).values / ranker.ensemble.calibration.scale
-
-
 def fit_thresholds(
     ranker: Ranker, statements: Sequence[Statement], scores: Scores, share: float = UNFAMILIAR_SHARE
 ) -> Calibration:
@@ -29,13 +22,13 @@ def fit_thresholds(
     coverages = sorted(map(ranker.ensemble.lexical.coverage, statements))
     return replace(
         ranker.ensemble.calibration,
-        min_familiarity=familiarity(ranker, scores).quantile(share).item(),
+        min_familiarity=ranker.familiarity(scores).quantile(share).item(),
         min_coverage=coverages[int(_FOREIGN_SHARE * len(coverages))],
     )
 
 
 def reasons(ranker: Ranker, statements: Sequence[Statement], scores: Scores) -> list[Reason | None]:
-    familiar = familiarity(ranker, scores) >= ranker.ensemble.calibration.min_familiarity
+    familiar = ranker.familiarity(scores) >= ranker.ensemble.calibration.min_familiarity
     return [
         _reason(ranker, statement, known)
         for statement, known in zip(statements, familiar.tolist(), strict=True)

@@ -9,15 +9,54 @@ from pathlib import Path
 
 from clinical.errors import CamseError
 
+Parser = argparse.ArgumentParser
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 65536:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 65535")
+
+def _number(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
     return int(text)
 
 
-def parser() -> argparse.ArgumentParser:
-    root = argparse.ArgumentParser(
+def _positive(text: str) -> int:
+    if not 0 < _number(text) < 65536:
+        raise argparse.ArgumentTypeError(f"{text!r} is not from 1 to 65535")
+    return int(text)
+
+
+def _model(command: Parser) -> None:
+    command.add_argument("--model", type=Path, metavar="DIR", help="default: the active model")
+
+
+def _intake(command: Parser) -> None:
+    add = command.add_argument_group("reading records").add_argument
+    add(
+        "records", nargs="+", metavar="RECORDS", help="CSV, TSV, text, Excel, JSON Lines or Parquet"
+    )
+    add("--sql", metavar="QUERY", help="read this SELECT; RECORDS is then a SQLAlchemy URL")
+    add(
+        "--column",
+        action="append",
+        default=[],
+        metavar="FIELD=HEADING",
+        help="an unusual heading, such as hpi=病情; repeat for each",
+    )
+    add("--codes", type=Path, metavar="FILE", help="the hospital's dictionary of codes and names")
+
+
+def _training_set(command: Parser) -> None:
+    _intake(command)
+    add = command.add_argument_group("choosing what trains").add_argument
+    add(
+        "--merge-by-code", action="store_true", help="make one class of the names that share a code"
+    )
+    add("--with-starter", action="store_true", help="add the starter's model-written records")
+    add("--min-records", type=_positive, default=1, metavar="N", help="leave out rarer diagnoses")
+    add("--seed", type=_number, default=0, help="default: %(default)s")
+
+
+def parser() -> Parser:
+    root = Parser(
         prog="camse",
         description="Rank diagnoses for a Chinese clinical note, with similar records as evidence."
         " It supports a clinician's judgement and does not replace it. With no command, it opens"
@@ -25,50 +64,75 @@ def parser() -> argparse.ArgumentParser:
     )
     commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True)
 
-    def command(name: str, summary: str, *, model: bool = True) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary)
-        if model:
-            sub.add_argument("--model", type=Path, metavar="DIR", help="default: the active model")
-        return sub
+    def command(name: str, summary: str) -> Parser:
+        return commands.add_parser(name, help=summary, description=summary)
 
     app = command("app", "open the page")
     app.add_argument(
         "--host", default="127.0.0.1", help="a loopback address (default: %(default)s)"
     )
-    app.add_argument("--port", type=_count, help="default: the first free one from 8501")
+    app.add_argument("--port", type=_positive, help="default: the first free one from 8501")
     app.add_argument("--no-browser", action="store_true", help="only print the address")
 
     diagnose = command("diagnose", "rank diagnoses for one note")
     diagnose.add_argument("text", metavar="TEXT", help="the note, or - to read standard input")
     diagnose.add_argument("--age", default="", help="such as 34, 3岁2月, 20天 or 30+")
     diagnose.add_argument("--sex", default="", help="男, 女, male or female")
-    diagnose.add_argument("--top", type=_count, default=5, metavar="N", help="default: %(default)s")
-    diagnose.add_argument("--json", action="store_true", help="print the whole result as JSON")
+    diagnose.add_argument("--top", type=_positive, default=5, metavar="N", help="default: 5")
 
     predict = command("predict", "rank diagnoses for every note in a file")
-    predict.add_argument("records", type=Path, metavar="RECORDS")
     predict.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help=".jsonl, .csv, .xlsx or .sqlite"
     )
 
-    train = command("train", "train on your records; activate the model if better", model=False)
-    train.add_argument("records", type=Path, nargs="+", metavar="RECORDS")
+    check = command("check", "show what training would read and leave out, and train nothing")
+    train = command("train", "train on your records, and activate the model if it is better")
     train.add_argument("--out", type=Path, metavar="DIR", help="write here and do not activate")
-    train.add_argument("--seed", type=int, default=0, help="default: %(default)s")
-    train.add_argument(
-        "--epochs", type=_count, metavar="N", help="default: by the size of the file"
-    )
+    train.add_argument("--epochs", type=_positive, metavar="N", help="default: by the file's size")
 
     evaluate = command("evaluate", "measure a model on records with known diagnoses")
-    evaluate.add_argument("records", type=Path, metavar="RECORDS")
-    evaluate.add_argument("--json", action="store_true", help="print every figure as JSON")
     evaluate.add_argument("--report", type=Path, metavar="FILE.html", help="also write a report")
 
-    activate = command("activate", "make a stored model the active one", model=False)
-    activate.add_argument("version", metavar="VERSION", help="a model's version, or starter")
+    command("models", "list the stored models")
+    compare = command("compare", "compare a stored model with the active one")
+    activate = command("activate", "make a stored model the active one")
+    command("rollback", "go back to the model that was active before")
 
-    export = command("export", "write the saved predictions to a file", model=False)
+    export = command("export", "write the saved predictions to a file")
     export.add_argument("out", type=Path, metavar="FILE", help=".csv, .xlsx, .sqlite or .jsonl")
+
+    forget = command("forget", "erase a patient's text from the database and every model")
+    target = forget.add_mutually_exclusive_group(required=True)
+    target.add_argument("--record", metavar="ID", help="as shown beside the evidence")
+    target.add_argument("--prediction", type=_number, metavar="NUMBER", help="as in the history")
+    forget.add_argument(
+        "--model",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a copy kept elsewhere",
+    )
+
+    retention = command("retention", "show or set how long saved predictions are kept")
+    retention.add_argument("days", nargs="?", metavar="DAYS", help="a number, or forever")
+
+    backup = command("backup", "write the database, models and settings to one zip file")
+    restore = command("restore", "bring a backup back")
+    restore.add_argument("--replace", action="store_true", help="discard the data that is here now")
+
+    for sub in (app, diagnose, predict, evaluate):
+        _model(sub)
+    for sub in (predict, evaluate):
+        _intake(sub)
+    for sub in (check, train):
+        _training_set(sub)
+    for sub in (diagnose, evaluate, check):
+        sub.add_argument("--json", action="store_true", help="print everything, as JSON")
+    for sub in (compare, activate):
+        sub.add_argument("version", metavar="VERSION", help="as `camse models` lists it")
+    for sub in (backup, restore):
+        sub.add_argument("file", type=Path, metavar="FILE.zip")
     return root
 
 
@@ -79,11 +143,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
         words.insert(0, "app")
-    options = vars(parser().parse_args(words))
+    options = parser().parse_args(words)
     try:
         from app import commands
 
-        getattr(commands, options.pop("command"))(**options)
+        getattr(commands, options.command)(options)
         sys.stdout.flush()
     except CamseError as error:
         print(f"camse: {error}", file=sys.stderr)

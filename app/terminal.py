@@ -5,18 +5,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from app.survey_text import describe
 from app.translations import Words, percent
+from app.workflows.home import STARTER
 from clinical.notes import Note
 
 if TYPE_CHECKING:
-    from app.workflows.bundles import Bundle
-    from app.workflows.dataset import Dataset
+    from app.workflows.bundles import Manifest
     from app.workflows.evaluate import Accuracy, Evaluation
+    from app.workflows.intake import TrainingSet
+    from app.workflows.new_model import Outcome
     from app.workflows.results import Result
+    from app.workflows.survey import Survey
     from app.workflows.versions import Contest
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} spent, {remaining} left"
 _EXCERPT = 60
+_LISTED = 10
 _HEADINGS = f"{'records':>8}  {'top-1':<20}{'top-3':<20}{'top-5':<20}"
 
 
@@ -47,7 +52,7 @@ def _plain(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def result(note: Note, result: "Result", *, starter: bool) -> str:
+def result(note: Note, result: "Result", notice: str) -> str:
     words = Words("en")
     lines = [
         f"RED FLAG  {flag.message_en} ({', '.join(flag.words)}). {flag.action_en}"
@@ -62,11 +67,12 @@ def result(note: Note, result: "Result", *, starter: bool) -> str:
         lines.append(f"{place:>2}. {share:>6} {mark} {words.disease(diagnosis)}")
         for cited in diagnosis.evidence[:1]:
             excerpt = cited.text[:_EXCERPT] + "…" * (len(cited.text) > _EXCERPT)
-            lines.append(f"{'':13}[{cited.id}] {excerpt}")
+            origin = words(f"origin_{cited.origin}")
+            lines.append(f"{'':13}[{cited.id}, {origin}] {excerpt}")
     lines += ["", f"* {words('differential_help')}", *words.remarks(note, result)]
     if result.questions:
         lines.append(f"{words('ask_next')}: {', '.join(map(words.finding, result.questions))}")
-    lines.append(words("starter_notice" if starter else "notice"))
+    lines.append(words(notice))
     return "\n".join(map(_plain, lines))
 
 
@@ -75,7 +81,9 @@ def _figures(accuracy: "Accuracy") -> str:
 
 
 def _left_out(reasons: dict[str, int]) -> list[str]:
-    return [f"Left out {rows:,} rows with {reason}." for reason, rows in reasons.items()]
+    return [
+        f"Left out {rows:,} rows: {reason.replace('_', ' ')}." for reason, rows in reasons.items()
+    ]
 
 
 def evaluation(figures: "Evaluation") -> str:
@@ -102,25 +110,50 @@ def evaluation(figures: "Evaluation") -> str:
     return "\n".join(lines)
 
 
-def dataset(data: "Dataset") -> str:
-    held_out = len(data.records) - data.training
-    summary = (
-        f"{len(data.records):,} records of {len(data.diseases)} diagnoses; {held_out:,} held out."
-    )
-    return "\n".join([summary, *_left_out(data.left_out)])
+def survey(found: "Survey", rows: "TrainingSet", *, everything: bool) -> str:
+    words = Words("en")
+    lines = describe(words, found, rows, listed=None if everything else _LISTED)
+    if everything:
+        for item in found.left_out:
+            detail = f" ({item.detail})" if item.detail else ""
+            lines.append(f"{item.table} row {item.row}: {words(item.reason)}{detail}")
+    elif found.left_out:
+        lines.append("`camse check` lists every row that is left out.")
+    return "\n".join(map(_plain, lines))
 
 
-def held_out(bundle: "Bundle") -> str:
-    from app.workflows.evaluate import Accuracy
+def outcome(made: "Outcome", *, stored: bool) -> str:
+    lines = [f"Saved model {made.version} in {made.folder}.", _HEADINGS]
+    lines.append(f"{_figures(made.held_out)}on its held-out records")
+    if stored:
+        lines.append(contest(made.contest, made.version, made.rival))
+        lines.append(
+            "The new model is now active."
+            if made.activated
+            else f"The active model stays. To use the new one anyway: camse activate {made.version}"
+        )
+    return "\n".join(lines)
 
-    accuracy = Accuracy.of(list(bundle.manifest.held_out.values()))
-    return f"{_HEADINGS}\n{_figures(accuracy)}on its held-out records"
 
-
-def contest(outcome: "Contest | None", active: "Bundle") -> str:
-    if outcome is None:
-        return "The active model has learnt from every held-out record, so they cannot be compared."
+def contest(compared: "Contest | None", new: str, active: str) -> str:
+    words = Words("en")
+    if compared is None:
+        return words("no_contest")
     return (
-        f"On the same held-out records:\n{_figures(outcome.new)}new\n"
-        f"{_figures(outcome.active)}active ({active.manifest.version})"
+        f"{words('same_records')}:\n{_HEADINGS}\n{_figures(compared.new)}{new}\n"
+        f"{_figures(compared.active)}{active}"
     )
+
+
+def models(stored: "dict[str, Manifest | None]", active: str) -> str:
+    lines = []
+    for version, manifest in stored.items():
+        about = "unreadable"
+        if manifest and manifest.evaluation:
+            about = (
+                f"{sum(manifest.records.values()):,} records of {len(manifest.diseases)} diagnoses;"
+                f" held-out top-1 {manifest.evaluation.top1}, top-3 {manifest.evaluation.top3}"
+            )
+        lines.append((version, about))
+    lines.append((STARTER, "built in, from model-written records"))
+    return "\n".join(f"{'*' if name == active else ' '} {name:<22}{about}" for name, about in lines)

@@ -12,16 +12,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from app.workflows.dataset import Dataset, Example, labelled, prepare
-from app.workflows.evaluate import evaluate
+from app.workflows.dataset import Dataset, prepare
+from app.workflows.evaluate import Example, examples_of, measure
 from app.workflows.metrics import Estimate, proportion, ranks_of
-from app.workflows.ranking import Ranker
+from app.workflows.ranking import Ranker, silent
+from app.workflows.survey import Policy
 from app.workflows.train import Trainer
 from benchmarks import common
 from benchmarks.common import Tensors
 from benchmarks.highlights import faithfulness
-from clinical.notes import Record
-from db.records import read_records
+from clinical.coding import Coder
+from db.records import Row, read_records
 from model.calibration import fit_weights
 from model.settings import Settings
 
@@ -45,22 +46,22 @@ def ranks(ranker: Ranker, scores: Tensor, test: Sequence[Example]) -> Tensor:
     return torch.from_numpy(ranks_of(scores.double().softmax(-1).cpu().numpy(), labels))
 
 
-def run_default(train: Sequence[Record], test: Sequence[Record], seed: int) -> Tensors:
+def run_default(train: Sequence[Row], test: Sequence[Row], seed: int) -> Tensors:
     """The steps of `camse train`, then the test ranks of the default and of its parts."""
     started = time.perf_counter()
-    data = prepare(train, seed=seed)
-    trainer = Trainer(data, Settings(seed=seed), common.silent)
+    data = prepare(train, Policy(seed=seed))
+    trainer = Trainer(data, Settings(seed=seed), silent)
     trainer.fit_classifier()
     trainer.fit_camse()
     trainer.calibrate()
     ranker = trainer.finish()
     results = {"seconds": torch.tensor(time.perf_counter() - started)}
 
-    examples = list(labelled(test, Counter()))
+    examples = examples_of(ranker, test, Coder(), Counter())
     scores = ranker.score([example.statement for example in examples])
     results["default"] = ranks(ranker, ranker.logits(scores), examples)
     results |= {part: ranks(ranker, values, examples) for part, values in scores.parts.items()}
-    figures = evaluate(ranker, test)
+    figures = measure(ranker, examples)
     measured = {
         "calibration error": figures.calibration_error,
         "differential coverage": figures.differential_coverage.value,
@@ -80,16 +81,16 @@ def run_default(train: Sequence[Record], test: Sequence[Record], seed: int) -> T
     return results
 
 
-def run_variant(data: Dataset, test: Sequence[Record], settings: Settings, cache: Path) -> Tensors:
+def run_variant(data: Dataset, test: Sequence[Row], settings: Settings, cache: Path) -> Tensors:
     trainer = common.with_classifier(data, settings, cache)
     trainer.fit_camse()
     ranker = trainer.finish()
-    examples = list(labelled(test, Counter()))
+    examples = examples_of(ranker, test, Coder(), Counter())
     scores = ranker.score([example.statement for example in examples])
     return {"camse": ranks(ranker, scores.parts["camse"], examples)}
 
 
-def run_bert(name: str, train: Sequence[Record], test: Sequence[Record]) -> Tensors:
+def run_bert(name: str, train: Sequence[Row], test: Sequence[Row]) -> Tensors:
     from benchmarks.bert import fine_tune
 
     names = sorted({record.diagnosis for record in train})
@@ -123,7 +124,7 @@ def main() -> None:
         wanted = wanted and (args.only is None or name in args.only)
         return common.cached(args.cache, name, compute if wanted else None)
 
-    def hpi_alone(records: Sequence[Record]) -> list[Record]:
+    def hpi_alone(records: Sequence[Row]) -> list[Row]:
         return [
             replace(record, note=replace(record.note, chief_complaint="")) for record in records
         ]
@@ -131,7 +132,7 @@ def main() -> None:
     defaults = [run(f"seed {seed}", partial(run_default, train, test, seed)) for seed in SEEDS]
     rows = [cells for name, part in PARTS.items() for cells in row(name, defaults, part)]
     rows += row("CAMSE, seed 0, as the variants", defaults[:1], "camse")
-    data = prepare(train, seed=0)
+    data = prepare(train)
     for name, settings in VARIANTS.items():
         rows += row(
             name, [run(name, partial(run_variant, data, test, settings, args.cache))], "camse"

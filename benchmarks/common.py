@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from app.workflows.dataset import Dataset
+from app.workflows.ranking import silent
 from app.workflows.train import Trainer
 from model.batches import pick_device
 from model.settings import Settings
@@ -58,10 +59,6 @@ def with_classifier(data: Dataset, settings: Settings, cache: Path) -> Trainer:
     trainer.ensemble.classifier.load_state_dict(state)
     trainer.ensemble.eval()
     return trainer
-
-
-def silent(_stage: str, _done: float) -> None:
-    pass
 
 
 def hardware() -> str:

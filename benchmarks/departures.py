@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from app.workflows.dataset import Dataset, prepare
+from app.workflows.survey import Policy
 from benchmarks import common
 from benchmarks.common import Tensors
 from db.records import read_records
@@ -53,7 +54,7 @@ def figures(scores: torch.Tensor, labels: torch.Tensor) -> list[str]:
 
 def main() -> None:
     args = common.parser(__doc__).parse_args()
-    data = prepare(read_records(args.data / "train.csv", labelled=True), seed=0, share=_HELD_OUT)
+    data = prepare(read_records(args.data / "train.csv", labelled=True), Policy(held_out=_HELD_OUT))
     labels = torch.tensor(data.labels[data.training :])
     rows = []
     for name, settings in RUNS.items():

@@ -9,7 +9,7 @@ from functools import partial
 from app.workflows import starter
 from app.workflows.diagnose import Diagnoser
 from app.workflows.explain import compare, word_effects
-from app.workflows.ranking import Ranker
+from app.workflows.ranking import Ranker, silent
 from benchmarks import common
 from clinical.notes import MAX_CHARACTERS, Note
 from clinical.reading import read
@@ -41,7 +41,7 @@ def literal(ranker: Ranker, notes: Sequence[Note]) -> Callable[[Note], object]:
 
 
 def main() -> None:
-    diagnoser = Diagnoser(starter.load(common.silent))
+    diagnoser = Diagnoser(starter.load(silent))
     ranker = diagnoser.bundle.ranker
     notes = [record.note for record in read_records(common.NOTES / "typical.csv", labelled=True)]
     few = notes[::20]

@@ -19,7 +19,7 @@ from torch.nn import functional
 
 from app.workflows import starter, uncertainty
 from app.workflows.metrics import calibration_error, proportion, ranks_of, reliability
-from app.workflows.ranking import Ranker
+from app.workflows.ranking import Ranker, silent
 from benchmarks import common
 from clinical.reading import read
 from clinical.statement import Statement
@@ -27,7 +27,7 @@ from db.records import read_records
 from model.calibration import COVERAGE, Calibration, differential
 
 _FOLDS = 5
-_UNFAMILIAR_SHARE = 0.24  # of real cases, leaving room under 30% for the other reasons
+_UNFAMILIAR_SHARE = 0.29  # of real cases: as many as stays under 30% with the other reasons
 _FITTED = ("scale", "differential_mass", "min_familiarity", "min_coverage")
 
 
@@ -44,7 +44,9 @@ def fitted(ranker: Ranker, statements: Sequence[Statement], labels: Tensor) -> C
     possible = logits[range(len(labels)), labels].isfinite()
     scale = min(
         torch.linspace(0.2, 2, 181).tolist(),
-        key=lambda scale: functional.cross_entropy(scale * logits[possible], labels[possible]).item(),
+        key=lambda scale: functional.cross_entropy(
+            scale * logits[possible], labels[possible]
+        ).item(),
     )
     thresholds = uncertainty.fit_thresholds(ranker, statements, scores, _UNFAMILIAR_SHARE)
     # A list fitted on tidy records would be too short, so it simply holds 95% of the probability.
@@ -114,7 +116,7 @@ def main() -> None:
     options.add_argument("cases", type=Path, nargs="?", help="records with a column `kind`")
     options.add_argument("--refit", action="store_true")
     args = options.parse_args()
-    ranker = starter.load(common.silent).ranker
+    ranker = starter.load(silent).ranker
     if args.cases and args.refit:
         statements, labels = load(ranker, args.cases)
         ranker.ensemble.calibration = fitted(ranker, statements, torch.from_numpy(labels))

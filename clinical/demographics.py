@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from clinical.text import clean
+from clinical.text import canonical
 
 OLDEST = 120
 
@@ -63,12 +63,12 @@ def _number(text: str) -> float:
 
 
 def parse_sex(field: str) -> Sex | None:
-    return _SEXES.get(clean(field).text)
+    return _SEXES.get(canonical(field))
 
 
 def parse_age(field: str) -> Age | None:
     """Read 34, 3岁2月, 20天, 30+ or 30-39. Nonsense is unknown."""
-    text = clean(field).text
+    text = canonical(field)
     if match := _DECADE.fullmatch(text):
         low = _number(match[1])
         high = low + (10 if low % 10 == 0 else 1)

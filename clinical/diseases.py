@@ -1,6 +1,5 @@
-"""ICD-10 codes, their profiles, and the disease that a record's label stands for."""
+"""The built-in ICD-10 codes and their profiles."""
 
-import re
 import tomllib
 from dataclasses import dataclass
 from functools import cache
@@ -11,9 +10,6 @@ from pydantic import AfterValidator, BaseModel
 from clinical.data import ASSETS, read_table
 from clinical.demographics import Sex
 from clinical.findings import findings
-from clinical.text import clean
-
-_CODE = re.compile(r"[A-Z]\d\d(\.\w+)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,14 +57,3 @@ def built_in() -> dict[str, Disease]:
 def profiles() -> dict[str, Profile]:
     tables = tomllib.loads((ASSETS / "profiles.toml").read_text("utf-8"))
     return {code: Profile(**table) for code, table in tables.items()}
-
-
-def disease_of(label: str) -> Disease:
-    """A name is kept as it is, and gets a code only if it is a built-in disease's own name."""
-    code = clean(label).text.upper()
-    if _CODE.fullmatch(code):
-        return built_in().get(code) or Disease(code, code, code)
-    for disease in built_in().values():
-        if disease.name == label:
-            return Disease(label, disease.code, label, disease.name_en)
-    return Disease(label, None, label)

@@ -7,7 +7,7 @@ from functools import cache
 
 from clinical.data import read_table
 from clinical.terms import Match, matches
-from clinical.text import clean
+from clinical.text import canonical
 
 _NEGATIVE = re.compile("没有|[无不没未]")
 # A sign listed as positive (墨菲征阳性) is also found where it is negative, so that it is denied.
@@ -34,7 +34,7 @@ def _index() -> dict[str, list[tuple[frozenset[str], str, str]]]:
     """By first character: the characters a term needs, its pattern and its finding's name."""
     index = defaultdict(list)
     for finding in findings().values():
-        for term in dict.fromkeys(_aching(clean(term).text) for term in finding.terms if term):
+        for term in dict.fromkeys(_aching(canonical(term)) for term in finding.terms if term):
             stem = term.removesuffix("阳性")
             pattern = "~".join(map(re.escape, stem.split("~"))) + (_RESULT if stem != term else "")
             index[term[0]].append((frozenset(stem) - {"~"}, pattern, finding.name))

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from clinical.errors import CamseError
-from clinical.text import clean
+from clinical.text import canonical, clean
 
 MAX_CHARACTERS = 10_000
 
@@ -39,7 +40,7 @@ class Note:
                 fields[section].append(text)
         chief_complaint, hpi = ("\n".join(parts) for parts in fields.values())
         note = replace(self, chief_complaint=chief_complaint, hpi=hpi)
-        if not clean(note.text).text:
+        if not canonical(note.text):
             raise CamseError(
                 "The note is empty: enter a chief complaint or a history.",
                 chinese="病历为空，请输入主诉或现病史。",
@@ -47,20 +48,28 @@ class Note:
         return note
 
 
+class Origin(StrEnum):
+    EXPORT = "export"  # the hospital's own records
+    STARTER = "starter"  # model-written
+    CONFIRMED = "confirmed"  # by a clinician, on the page
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     id: str
     note: Note
     diagnosis: str = ""
+    origin: Origin = Origin.EXPORT
 
 
 def _sections(typed: str, heading: str) -> list[tuple[str, str]]:
     """(heading, text) pairs. Whatever comes before the first heading is kept, as history."""
-    canonical = clean(typed)
     sections = []
     position = 0
-    for match in _HEADING.finditer(canonical.text):
-        start, end = canonical.typed(*match.span())
+    matches = list(_HEADING.finditer(canonical(typed)))
+    offsets = clean(typed if matches else "")
+    for match in matches:
+        start, end = offsets.typed(*match.span())
         following = match[1] or match[2]
         if position == 0 and following == "主诉":
             heading = "现病史"

@@ -16,7 +16,7 @@ from clinical.demographics import parse_age
 from clinical.errors import CamseError
 from clinical.reading import Reading
 from clinical.terms import Match, compile_pattern, matches
-from clinical.text import Span, clean
+from clinical.text import Span, canonical
 from clinical.vitals import Measure, Vital, vitals
 
 _REFERENCE = re.compile(r"\{([a-z_]+)\}")
@@ -93,8 +93,8 @@ def _expand(pattern: str, terms: dict[str, str]) -> str:
     if unknown := set(_REFERENCE.findall(pattern)) - terms.keys():
         raise ValueError(f"there is no term {min(unknown)!r}")
     # Notes are matched in canonical form, so 發燒 or CT in a rule must be read the same way.
-    canonical = re.sub(r"\\.|([\w]+)", lambda m: clean(m[1]).text if m[1] else m[0], pattern)
-    return _REFERENCE.sub(lambda found: terms[found[1]], canonical)
+    folded = re.sub(r"\\.|([\w]+)", lambda m: canonical(m[1]) if m[1] else m[0], pattern)
+    return _REFERENCE.sub(lambda found: terms[found[1]], folded)
 
 
 def _condition(text: str, terms: dict[str, str]) -> str:

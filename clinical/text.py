@@ -1,5 +1,6 @@
 """One canonical form of text, which remembers where each character was typed."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
@@ -31,8 +32,7 @@ def _simplifier() -> OpenCC:
     return OpenCC("t2s")
 
 
-@cache
-def _canonical(char: str) -> str:
+def _fold(char: str) -> str:
     """The one character that stands for `char`, or "" if it carries nothing."""
     if char in _LINE_ENDS:
         return "\n"
@@ -45,17 +45,25 @@ def _canonical(char: str) -> str:
     return _SAME.get(char, char)
 
 
-def clean(typed: str, *, start: int = 0) -> CleanText:
-    """Simplified, half-width, lower-case text without spaces; a line break ends a sentence.
+class _Table(dict[int, str]):
+    """For `str.translate`; it fills itself as characters are met."""
 
-    Offsets count from `start`.
-    """
-    chars: list[str] = []
-    offsets: list[int] = []
-    for offset, char in enumerate(map(_canonical, typed.rstrip()), start):
-        if char == "\n":
-            char = "。" if chars and chars[-1] not in _PUNCTUATION else ""
-        if char:
-            chars.append(char)
-            offsets.append(offset)
-    return CleanText("".join(chars), tuple(offsets))
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, _fold(chr(code)))
+
+
+_TABLE = _Table()
+_IDLE_BREAKS = re.compile(f"(?<![^{_PUNCTUATION}\n])\n")  # at the start, or after a stop
+
+
+def canonical(typed: str) -> str:
+    """Simplified, half-width, lower-case text without spaces; a line break ends a sentence."""
+    return _IDLE_BREAKS.sub("", typed.rstrip().translate(_TABLE)).replace("\n", "。")
+
+
+def clean(typed: str) -> CleanText:
+    """`canonical` text, with where each of its characters was typed."""
+    folded = typed.rstrip().translate(_TABLE)
+    idle = {found.start() for found in _IDLE_BREAKS.finditer(folded)}
+    kept = [offset for offset, char in enumerate(typed.rstrip()) if _TABLE[ord(char)]]
+    return CleanText(canonical(typed), tuple(o for at, o in enumerate(kept) if at not in idle))

@@ -11,7 +11,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Engine, NullPool, create_engine
+from sqlalchemy import URL, Engine, NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from clinical.errors import CamseError
@@ -42,13 +42,20 @@ _OTHER_PROBLEM = (
 
 def sqlite_engine(path: Path) -> Engine:
     """It keeps SQLite's rollback journal: WAL has a corruption race before SQLite 3.51.3."""
-    return create_engine(
+    engine = create_engine(
         URL.create("sqlite", database=str(path)),
         poolclass=NullPool,
         hide_parameters=True,  # they are patient text, and errors get logged
         connect_args={"timeout": BUSY_SECONDS},
         json_serializer=partial(json.dumps, ensure_ascii=False),
     )
+    event.listen(engine, "connect", _set_pragmas)
+    return engine
+
+
+def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
+    connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # deleted text is overwritten in the file
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The whole of CAMSE: every disease scored against its evidence (eq. 14)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -56,15 +57,15 @@ class Camse(nn.Module):
         return self.nearest_weight * found / found.sum(-1, keepdim=True).clamp(min=1)
 
     def support(
-        self, query: Query, stored: Tensor, centroids: Tensor, neighbors: Tensor
+        self, query: Query, stored: Callable[[Tensor], Tensor], centroids: Tensor, neighbors: Tensor
     ) -> Support:
-        """`neighbors`, (batch, classes, evidence), holds rows of `stored`, or -1 for none."""
+        """`neighbors`, (batch, classes, evidence), holds rows for `stored`, or -1 for none."""
         rows = neighbors.flatten(1).clamp(min=0)
-        step = max(_PAIRS_AT_ONCE[stored.device.type] // rows.shape[1], 1)
+        step = max(_PAIRS_AT_ONCE[rows.device.type] // rows.shape[1], 1)
         pairs, central = [], []
         for start in range(0, len(rows), step):
             notes = slice(start, start + step)
-            evidence = stored.index_select(0, rows[notes].flatten()).float()
+            evidence = stored(rows[notes].flatten()).float()
             pairs.append(self.scorer(query.select(notes), evidence.unflatten(0, rows[notes].shape)))
             central.append(self.scorer(query.select(notes), centroids[None]))
         records = torch.cat(pairs).sum(1).view(neighbors.shape) * self.record_weights(neighbors)

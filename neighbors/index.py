@@ -1,10 +1,14 @@
 """One FAISS index for each disease: its records nearest to a note."""
 
+import copy
 import threading
+from typing import Any
 
 import faiss
 import numpy as np
 from numpy.typing import NDArray
+
+_MOST_REPEATS = 50  # a text repeated more often than this gets less evidence, never its own
 
 
 def faiss_has_gpu() -> bool:
@@ -19,17 +23,30 @@ class DiseaseIndex:
         self._labels = labels
         self._resources = faiss.StandardGpuResources() if faiss_has_gpu() else None
         self._lock = threading.Lock()  # GPU indexes may not be searched from two threads
-        self._indexes = []
-        self._rows = []
-        for label in range(classes):
-            rows = np.flatnonzero(labels == label)
-            index: faiss.Index = faiss.IndexFlatIP(vectors.shape[1])
-            if self._resources is not None:
-                index = faiss.index_cpu_to_gpu(self._resources, 0, index)
-            index.add(vectors[rows])
-            self._indexes.append(index)
-            # FAISS gives -1 for a missing neighbour. The last entry keeps it -1, not a patient.
-            self._rows.append(np.append(rows, -1).astype(np.int32))
+        members = [np.flatnonzero(labels == label) for label in range(classes)]
+        self._indexes = [self._build(vectors[rows]) for rows in members]
+        # FAISS gives -1 for a missing neighbour. The last entry keeps it -1, not some patient.
+        self._rows = [np.append(rows, -1) for rows in members]
+
+    def _build(self, vectors: NDArray[np.float32]) -> Any:
+        index = faiss.IndexFlatIP(vectors.shape[1])
+        if self._resources is not None:
+            index = faiss.index_cpu_to_gpu(self._resources, 0, index)
+        index.add(vectors)
+        return index
+
+    def extended(self, vectors: NDArray[np.float32], labels: NDArray[np.int64]) -> "DiseaseIndex":
+        """A copy with more records after these. Other diseases' indexes are shared."""
+        both = copy.copy(self)
+        both._labels = np.concatenate([self._labels, labels])
+        both._indexes, both._rows = list(self._indexes), list(self._rows)
+        with self._lock:
+            for label in np.unique(labels):
+                added = np.flatnonzero(labels == label)
+                present = self._indexes[label].reconstruct_n(0, self._indexes[label].ntotal)
+                both._indexes[label] = self._build(np.concatenate([present, vectors[added]]))
+                both._rows[label] = np.insert(self._rows[label], -1, added + len(self._labels))
+        return both
 
     def search(self, queries: NDArray[np.float32], count: int) -> NDArray[np.int32]:
         """Record rows, (queries, classes, count), nearest first, then -1 if there are too few."""
@@ -57,7 +74,7 @@ class DiseaseIndex:
         found = np.empty((len(vectors), len(self._indexes), count), dtype=np.int32)
         for start in range(0, len(vectors), 1024):
             part = slice(start, start + 1024)
-            rows = self.search(vectors[part], count + int(repeats.max()))
+            rows = self.search(vectors[part], count + min(int(repeats.max()), _MOST_REPEATS))
             rows[groups[rows] == groups[part, None, None]] = -1
             order = np.argsort(rows < 0, axis=-1, kind="stable")[..., :count]
             found[part] = np.take_along_axis(rows, order, -1)

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import shutil
 
 import pytest
 
@@ -26,9 +27,10 @@ def records():
     """Six diseases with 40 records each, and a seventh, known only by name, with three."""
     from dataclasses import replace
 
-    from app.workflows import starter
+    from app.workflows.intake import starter_rows
+    from clinical.notes import Origin
 
-    everything = list(starter.records())
+    everything = [replace(row, origin=Origin.EXPORT) for row in starter_rows()]
     chosen = [r for code in CODES for r in [r for r in everything if r.diagnosis == code][:40]]
     rare = [r for r in everything if r.diagnosis == "K04.0"][:3]
     return chosen + [replace(r, diagnosis="<b>牙病</b> [x](//y)") for r in rare]
@@ -62,7 +64,7 @@ def model_folder(records, small_settings, tmp_path_factory):
     from app.workflows.train import train
 
     folder = tmp_path_factory.mktemp("模型") / "small"
-    bundle = train(prepare(records, seed=0), small_settings, "small-1", lambda *_: None)
+    bundle = train(prepare(records), small_settings, "small-1", lambda *_: None)
     bundles.save(bundle, folder)
     return folder
 
@@ -83,4 +85,24 @@ def starter_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAMSE_HOME", str(folder))
         starter.load(lambda *_: None)
+    return folder
+
+
+@pytest.fixture
+def camse(capsys):
+    """Runs a command, and returns its status, its output and its errors."""
+    from app.cli import main
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def active(home, model_folder, camse):
+    """The small model, stored and active."""
+    folder = shutil.copytree(model_folder, home / "models" / "small-1")
+    assert camse("activate", "small-1")[0] == 0
     return folder

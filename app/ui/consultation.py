@@ -3,13 +3,11 @@
 import streamlit as st
 
 from app.translations import Words, percent
-from app.ui import evidence, markup, state
+from app.ui import evidence, markup, saving, state
 from app.ui.state import Consultation
-from app.workflows import history
 from app.workflows.diagnose import TOP, Diagnoser, with_answer
 from clinical.data import read_table
 from clinical.demographics import Sex
-from clinical.diseases import disease_of
 from clinical.errors import CamseError
 from clinical.notes import Note
 
@@ -18,8 +16,7 @@ _LISTED = 8  # at most, however long the differential
 
 def show(words: Words) -> None:
     diagnoser = state.diagnoser(words)
-    starter = diagnoser.bundle.manifest.starter
-    st.html(markup.small([words("starter_notice" if starter else "notice")]))
+    st.html(markup.small([words(diagnoser.bundle.manifest.notice)]))
     problem = _diagnose(diagnoser) if st.session_state.pop("asked", False) else None
     current: Consultation | None = st.session_state.get("consultation")
     left, right = st.columns([5, 6], gap="large")
@@ -32,7 +29,7 @@ def show(words: Words) -> None:
         return
     stale = state.typed_note() != current.note
     with left:
-        _saving(words, current, stale)
+        saving.show(words, current, stale)
     with right:
         if stale:
             st.html(markup.notice("caution", words("stale")))
@@ -53,10 +50,12 @@ def _diagnose(diagnoser: Diagnoser) -> CamseError | None:
         return error
     state.put_note(note)
     current = Consultation(note, result, diagnoser)
-    if previous and (previous.note, previous.diagnoser) == (note, diagnoser):
+    if previous and (previous.note, previous.result.model_version) == (note, result.model_version):
         current.token, current.saved = previous.token, previous.saved  # no second row for it
     elif previous and previous.saved:
-        st.session_state.update(final=None, visit="")  # they may be the last patient's
+        st.session_state.update(
+            final=None, visit="", as_evidence=False
+        )  # they may be the last patient's
     st.session_state["consultation"] = current
     return None
 
@@ -135,31 +134,3 @@ def _questions(words: Words, current: Consultation, stale: bool) -> None:
                         args=(with_answer(current.note, finding, present=answer == "yes"),),
                         disabled=stale,
                     )
-
-
-def _saving(words: Words, current: Consultation, stale: bool) -> None:
-    diseases = {disease.label: disease for disease in current.diagnoser.bundle.ranker.diseases}
-    names = {label: words.disease(disease) for label, disease in diseases.items()}
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        final = st.selectbox(
-            words("final"),
-            list(diseases),
-            index=None,
-            format_func=lambda label: names.get(label, label),
-            key="final",
-            placeholder=words("final_hint"),
-            accept_new_options=True,
-        )
-        visit = st.text_input(words("visit"), key="visit", autocomplete="off", width=150)
-        pressed = st.button(words("save"), key="save", disabled=stale)
-    if pressed and not stale:
-        disease = diseases.get(final) or disease_of(final) if final else None
-        try:
-            number = history.save(
-                current.token, current.note, current.result, final=disease, visit=visit
-            )
-        except CamseError as error:
-            st.html(markup.error(words, error))
-        else:
-            current.saved = True
-            st.html(markup.notice("done", words("saved", id=number)))

@@ -41,9 +41,7 @@ def show(words: Words, current: Consultation) -> None:
     )
     cited = diagnosis.evidence[place]
     pair = explain.compare(ranker, current.note, cited.row)
-    title = words("record_title", id=cited.id)
-    if current.diagnoser.bundle.manifest.starter:
-        title += f" · {words('model_written')}"
+    title = words("record_title", id=cited.id) + " · " + words(f"origin_{cited.origin}")
     with controls:
         scale, subspace = (_matrix_controls if view == "matrix" else _attention_controls)(
             words, pair, scales

@@ -6,8 +6,10 @@ import streamlit as st
 
 from app.translations import Words, percent
 from app.ui import markup, state
-from app.workflows import history
+from app.workflows import erasing, history
 from app.workflows.results import title
+from app.workflows.storage import database, evidence_id
+from clinical.notes import Note
 from db.schema import Prediction
 
 _LISTED = 50
@@ -19,7 +21,7 @@ def show(words: Words) -> None:
         search = st.text_input(
             words("search"), key="search", placeholder=words("search_hint"), autocomplete="off"
         )
-        found = history.predictions().search(search, limit=_LISTED)
+        found = database().search(search, limit=_LISTED)
         for name, suffix in _FORMATS.items():
             st.download_button(
                 words("export", format=name),
@@ -46,7 +48,7 @@ def show(words: Words) -> None:
 
 
 def _final(prediction: Prediction) -> str:
-    return title(prediction.final_code, prediction.final_name or "")
+    return title(prediction.final_full_code or prediction.final_code, prediction.final_name or "")
 
 
 def _row(words: Words, prediction: Prediction) -> dict[str, object]:
@@ -73,7 +75,8 @@ def _opened(words: Words, prediction: Prediction) -> None:
             ]
         )
     )
-    left.button(words("reopen"), key="reopen", on_click=state.start_over, args=(note,))
+    with left:
+        _actions(words, prediction, note)
     rows = [
         (
             words.disease(diagnosis),
@@ -82,8 +85,23 @@ def _opened(words: Words, prediction: Prediction) -> None:
         )
         for diagnosis in result.diagnoses
     ]
-    right.html(
+    right.container(key="opened").html(
         markup.warnings(words, result)
         + markup.table([words("name"), words("probability"), words("evidence_ids")], rows)
         + markup.small(words.remarks(note, result))
     )
+
+
+def _actions(words: Words, prediction: Prediction, note: Note) -> None:
+    confirmed = database().confirmed(prediction.id)
+    if confirmed:
+        st.html(markup.small([words("is_evidence", id=evidence_id(confirmed[0].id))]))
+    with st.container(horizontal=True):
+        st.button(words("reopen"), key="reopen", on_click=state.start_over, args=(note,))
+        if confirmed and st.button(words("withdraw"), key="withdraw"):
+            erasing.withdraw(prediction.id)
+            st.rerun()
+        with st.popover(words("erase"), key=f"erasing{prediction.id}"):
+            if st.button(words("erase_sure", id=prediction.id), key=f"erase{prediction.id}"):
+                erasing.erase_prediction(prediction.id)
+                st.rerun()

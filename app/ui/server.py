@@ -31,6 +31,7 @@ _OPTIONS = {
     "server.enableCORS": True,
     "server.enableXsrfProtection": True,
     "server.fileWatcherType": "none",
+    "server.maxUploadSize": 1024,  # MB; the command line takes larger files
     "server.headless": True,  # otherwise it prompts for an email address and writes to ~
     "theme.primaryColor": "#0b6bb5",
 }

@@ -5,7 +5,7 @@ import traceback
 
 import streamlit as st
 
-from app.ui import consultation, history, markup, state
+from app.ui import batch, consultation, history, markup, models, state
 from clinical.data import ASSETS
 from clinical.errors import CamseError
 
@@ -17,7 +17,12 @@ def main() -> None:
     st.html(ASSETS / "page.css")
     words = state.words()
     state.keep_fields()
-    pages = {"diagnose_page": consultation.show, "history_page": history.show}
+    pages = {
+        "diagnose_page": consultation.show,
+        "history_page": history.show,
+        "batch_page": batch.show,
+        "models_page": models.show,
+    }
     with st.container(horizontal=True, vertical_alignment="center"):
         st.html(f'<h1 class="brand">{words("title")}</h1>')
         page = st.segmented_control(

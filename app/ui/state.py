@@ -1,7 +1,6 @@
 """What one browser tab remembers. Only the model is shared between tabs."""
 
 import os
-import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
@@ -9,20 +8,27 @@ from uuid import uuid4
 import streamlit as st
 
 from app.translations import Words
+from app.ui import markup
 from app.ui.server import MODEL_VARIABLE
 from app.workflows.diagnose import Diagnoser
 from app.workflows.explain import WordEffects
-from app.workflows.home import active_version
+from app.workflows.live import LiveModel
 from app.workflows.results import Result
-from app.workflows.versions import open_model
 from clinical.demographics import parse_sex
 from clinical.notes import Note
 
 _DEFAULTS = {"page": "diagnose_page", "language": "zh"}
-_FIELDS = {"chief_complaint": "", "hpi": "", "age": "", "sex": None, "visit": "", "final": None}
+_FIELDS = {
+    "chief_complaint": "",
+    "hpi": "",
+    "age": "",
+    "sex": None,
+    "visit": "",
+    "final": None,
+    "as_evidence": False,
+}
 
-_models: dict[str | None, Diagnoser] = {}
-_loading = threading.Lock()
+_live = LiveModel(Path(os.environ[MODEL_VARIABLE]) if MODEL_VARIABLE in os.environ else None)
 
 
 @dataclass
@@ -47,20 +53,17 @@ def keep_fields() -> None:
 
 
 def diagnoser(words: Words) -> Diagnoser:
-    chosen = os.environ.get(MODEL_VARIABLE)
-    key = chosen or active_version()
     slot = st.empty()
 
     def report(_stage: str, done: float) -> None:
         slot.progress(done, words("first_start"))
 
-    with _loading:
-        if key not in _models:
-            loaded = Diagnoser(open_model(Path(chosen) if chosen else None, report))
-            _models.clear()
-            _models[key] = loaded
+    current = _live.current(report)
+    if _live.problem:
+        slot.html(markup.error(words, _live.problem))
+    else:
         slot.empty()
-        return _models[key]
+    return current
 
 
 def typed_note() -> Note:

@@ -1,26 +1,16 @@
-"""From rows of records to a training set with its held-out cut."""
+"""From surveyed rows to what training reads: de-identified records and their statements."""
 
-import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cache
 
-from clinical.diseases import Disease, disease_of
+from app.workflows.survey import Policy, Survey, check_trainable, stored_note, survey
+from clinical.diseases import Disease
 from clinical.errors import CamseError
-from clinical.notes import Record
+from clinical.notes import Note, Origin, Record
 from clinical.reading import read
 from clinical.statement import Statement
-
-_HELD_OUT = 0.1
-_MAX_HELD_OUT = 5000
-
-
-@dataclass(frozen=True, slots=True)
-class Example:
-    record: Record
-    statement: Statement
-    disease: Disease
+from db.records import Row
 
 
 @dataclass(frozen=True)
@@ -32,71 +22,48 @@ class Dataset:
     statements: list[Statement]
     labels: list[int]
     training: int
-    left_out: Counter[str]  # rows, by reason
+    unlabelled: list[Statement]
+    full_codes: dict[str, list[tuple[str, str]]]
+    survey: Survey
+
+    @property
+    def origins(self) -> dict[Origin, int]:
+        return dict(Counter(record.origin for record in self.records))
 
 
-def text_key(statement: Statement) -> str:
-    """The same for notes that the models cannot tell apart by their text."""
-    return hashlib.sha256(statement.text.encode()).hexdigest()[:16]
+def statement_of(note: Note) -> Statement:
+    return replace(read(note).statement, offsets=())  # nothing is highlighted in bulk
 
 
-def labelled(rows: Iterable[Record], left_out: Counter[str]) -> Iterator[Example]:
-    """The rows that have a diagnosis and a usable note; `left_out` counts the others."""
-    diseases = cache(disease_of)
-    for row in rows:
-        if not row.diagnosis:
-            left_out["no diagnosis"] += 1
-            continue
-        try:
-            note = row.note.checked()
-        except CamseError:
-            left_out["an empty or overlong note"] += 1
-            continue
-        disease = diseases(row.diagnosis)
-        statement = replace(read(note).statement, offsets=())  # nothing is highlighted here
-        yield Example(Record(row.id, note, disease.label), statement, disease)
-
-
-def prepare(rows: Iterable[Record], *, seed: int, share: float = _HELD_OUT) -> Dataset:
-    left_out: Counter[str] = Counter()
-    kept: dict[tuple[str, str], Example] = {}
-    for example in labelled(rows, left_out):
-        key = text_key(example.statement), example.disease.label
-        if kept.setdefault(key, example) is not example:
-            left_out["the same text and diagnosis as an earlier row"] += 1
-    diseases = {example.disease.label: example.disease for example in kept.values()}
-    if len(diseases) < 2:
+def prepare(rows: Iterable[Row], policy: Policy | None = None) -> Dataset:
+    """`rows` is read twice."""
+    policy = policy or Policy()
+    found = survey(rows, policy)
+    check_trainable(found)
+    diseases = sorted(found.diseases, key=lambda disease: disease.label)
+    classes = {disease.label: index for index, disease in enumerate(diseases)}
+    training: list[Record] = []
+    held_out: list[Record] = []
+    unlabelled = []
+    position = -1
+    for position, row in enumerate(rows):
+        if disease := found.kept.get(position):
+            side = held_out if position in found.split.held_out else training
+            side.append(Record(row.id, stored_note(row), disease.label, row.origin))
+        elif position in found.unlabelled:
+            unlabelled.append(statement_of(stored_note(row)))
+    if position + 1 != found.rows:
         raise CamseError(
-            f"The records have {'only one diagnosis' if diseases else 'no usable row'}:"
-            " training needs notes of at least two different diagnoses."
+            "The records changed while they were being read: export them to a file first."
         )
-    held_out = _held_out(list(kept), seed, share)
-    order = [key for key in kept if key not in held_out] + [key for key in kept if key in held_out]
-    classes = {label: index for index, label in enumerate(sorted(diseases))}
+    records = training + held_out
     return Dataset(
-        diseases=[diseases[label] for label in classes],
-        records=[kept[key].record for key in order],
-        statements=[kept[key].statement for key in order],
-        labels=[classes[label] for _, label in order],
-        training=len(kept) - len(held_out),
-        left_out=left_out,
+        diseases=diseases,
+        records=records,
+        statements=[statement_of(record.note) for record in records],
+        labels=[classes[record.diagnosis] for record in records],
+        training=len(training),
+        unlabelled=unlabelled,
+        full_codes=policy.coder.full_codes,
+        survey=found,
     )
-
-
-def _held_out(keys: list[tuple[str, str]], seed: int, share: float) -> set[tuple[str, str]]:
-    """Chosen by a hash of the text, so a later, longer export holds out much the same records."""
-    texts = Counter(text for text, _ in keys)
-    remaining = Counter(label for _, label in keys)
-    wanted = min(max(round(share * len(keys)), 1), _MAX_HELD_OUT)
-    held_out: set[tuple[str, str]] = set()
-    for text, label in sorted(
-        keys, key=lambda key: hashlib.sha256(f"{seed}{key}".encode()).digest()
-    ):
-        if len(held_out) < wanted and texts[text] == 1 and remaining[label] > 1:
-            remaining[label] -= 1
-            held_out.add((text, label))
-    if not held_out:
-        raise CamseError(
-            "No diagnosis has two different notes, so nothing can be held out: add more records."
-        )
-    return held_out

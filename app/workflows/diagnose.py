@@ -99,7 +99,13 @@ def _rounded(values: list[float]) -> list[float]:
 def _cited(ranker: Ranker, rows: list[int], scores: list[float]) -> list[Cited]:
     records = ranker.evidence.records
     return [
-        Cited(id=records[row].id, text=records[row].note.text, score=score, row=row)
+        Cited(
+            id=records[row].id,
+            text=records[row].note.text,
+            score=score,
+            origin=records[row].origin,
+            row=row,
+        )
         for score, row in sorted(zip(scores, rows, strict=True), reverse=True)
         if row >= 0
     ]

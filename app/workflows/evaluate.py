@@ -2,20 +2,25 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.workflows import metrics
-from app.workflows.dataset import labelled
+from app.workflows.dataset import statement_of
 from app.workflows.metrics import Bin, Estimate, proportion
 from app.workflows.ranking import Ranker
 from app.workflows.results import title
+from app.workflows.survey import Why, problem_of, stored_note
+from clinical.coding import Coder
 from clinical.demographics import Age
 from clinical.diseases import Disease
 from clinical.errors import CamseError
 from clinical.notes import Record
+from clinical.statement import Statement
+from db.records import Row
 from model.calibration import differential
 
 _CONFUSIONS = 15
@@ -65,12 +70,50 @@ class Evaluation(Accuracy):
     also_in_training: int  # records whose text the model holds as evidence
 
 
-def evaluate(ranker: Ranker, rows: Iterable[Record]) -> Evaluation:
-    """A diagnosis that the model does not have counts as a miss."""
+@dataclass(frozen=True, slots=True)
+class Example:
+    record: Record
+    statement: Statement
+    disease: Disease
+
+
+def examples_of(
+    ranker: Ranker, rows: Iterable[Row], coder: Coder, left_out: Counter[str]
+) -> list[Example]:
+    """The rows with a note and a diagnosis, read as in training; `left_out` counts the others."""
+    recorded = cache(partial(recorded_disease, ranker, coder))
+    examples = []
+    for row in rows:
+        disease = recorded(row.diagnosis, row.diagnosis_name)
+        if problem := problem_of(row):
+            left_out[problem[0]] += 1
+        elif disease is None:
+            left_out[Why.NO_DIAGNOSIS] += 1
+        else:
+            note = stored_note(row)
+            examples.append(Example(Record(row.id, note), statement_of(note), disease))
+    return examples
+
+
+def recorded_disease(ranker: Ranker, coder: Coder, cell: str, name_cell: str) -> Disease | None:
+    """The disease that a row's cells name, by the model's own label for it if it has one."""
+    named = coder.disease(cell, name_cell, merge=False)
+    if named is None or ranker.class_of(named) is not None:
+        return named
+    coded = coder.disease(cell, name_cell, merge=True)
+    return coded if coded and ranker.class_of(coded) is not None else named
+
+
+def evaluate(ranker: Ranker, rows: Iterable[Row], coder: Coder) -> Evaluation:
     left_out: Counter[str] = Counter()
-    examples = list(labelled(rows, left_out))
+    examples = examples_of(ranker, rows, coder, left_out)
     if not examples:
         raise CamseError("No row has both a note and a diagnosis: there is nothing to evaluate.")
+    return replace(measure(ranker, examples), left_out=dict(left_out))
+
+
+def measure(ranker: Ranker, examples: Sequence[Example]) -> Evaluation:
+    """A diagnosis that the model does not have counts as a miss."""
     statements = [example.statement for example in examples]
     diseases = list(ranker.diseases)
     classes: dict[Disease, int] = {}
@@ -119,7 +162,7 @@ def evaluate(ranker: Ranker, rows: Iterable[Record]) -> Evaluation:
         reliability=bins,
         by_age=_by_group(ranks, [_age_band(statement.age) for statement in statements]),
         by_sex=_by_group(ranks, [statement.sex or "unknown" for statement in statements]),
-        left_out=dict(left_out),
+        left_out={},
         also_in_training=sum(example.record.note.text in evidence for example in examples),
     )
 

@@ -84,8 +84,10 @@ def compare(ranker: Ranker, note: Note, row: int) -> Comparison:
     camse, evidence = ranker.ensemble.camse, ranker.evidence
     attended, tensor = attend(ranker, note)
     query = camse.scorer.query(tensor)
-    cells, terms = camse.scorer.cells(query, evidence.tensors[row, None].float())
-    cited = min(int((evidence.labels == evidence.labels[row]).sum()), camse.settings.evidence)
+    cells, terms = camse.scorer.cells(
+        query, evidence.tensors(torch.tensor([row], device=tensor.device)).float()
+    )
+    cited = min(int(evidence.counts[evidence.labels[row]]), camse.settings.evidence)
     contributions = terms[0] * camse.nearest_weight / cited
     record, _ = attend(ranker, evidence.records[row].note)
     return Comparison(attended, record, cells[0].cpu(), contributions.cpu())

@@ -1,45 +1,99 @@
-"""Diagnosing a file of notes into another file."""
+"""Diagnosing a file of notes: one line of results a row, in order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from app.translations import Words
 from app.workflows.diagnose import Diagnoser
+from app.workflows.evaluate import recorded_disease
 from app.workflows.home import check_output
+from app.workflows.intake import Intake
 from app.workflows.ranking import Report
-from app.workflows.results import TABLE_COLUMNS, as_row
+from app.workflows.results import TABLE_COLUMNS, Result, as_row, title
+from app.workflows.survey import problem_of
 from clinical.errors import CamseError
-from clinical.notes import Note, Record
 from db.export import write_table
-from db.records import read_records
 
 _CHUNK = 256
+COLUMNS = {"id": str, "recorded": str, "outside_differential": int, **TABLE_COLUMNS, "error": str}
 
 
-def predict(diagnoser: Diagnoser, source: Path, out: Path, report: Report) -> int:
-    """One result a note, in order. Nothing is written unless every note can be diagnosed."""
-    check_output(out, source)
-    # A first pass, so that a bad last row does not cost the whole run.
-    total = sum(bool(_checked(record, source)) for record in read_records(source, labelled=False))
-    whole = out.suffix.lower() == ".jsonl"
+@dataclass(frozen=True)
+class Line:
+    id: str
+    result: Result | None
+    recorded: str | None = None  # the row's own diagnosis, if it has one
+    outside_differential: bool | None = None
+    error: str | None = None  # why there is no result
 
-    def rows() -> Iterator[Mapping[str, Any]]:
-        records = read_records(source, labelled=False)
-        done = 0
-        while chunk := list(islice(records, _CHUNK)):
-            results = diagnoser.diagnose_all([_checked(record, source) for record in chunk])
-            for record, result in zip(chunk, results, strict=True):
-                yield {"id": record.id, **(result.model_dump() if whole else as_row(result))}
-            done += len(chunk)
-            report("notes", done / total)
+    def fields(self, *, whole: bool) -> dict[str, Any]:
+        """With the `whole` result, or with its row of a table."""
+        result: dict[str, Any] = {
+            "status": "uncertain",
+            "diagnoses": [],
+            "red_flags": [],
+            "error": self.error,
+        }
+        if self.result:
+            result = self.result.model_dump() if whole else dict(as_row(self.result))
+        elif not whole:
+            del result["red_flags"]
+        outside = self.outside_differential
+        marks = {
+            "recorded": self.recorded,
+            "outside_differential": outside if whole or outside is None else int(outside),
+        }
+        return {"id": self.id, **result, **marks}
 
-    write_table(out, {"id": str, **TABLE_COLUMNS}, rows())
-    return total
+
+def lines(diagnoser: Diagnoser, intake: Intake, report: Report) -> Iterator[Line]:
+    source = intake.rows(labelled=False)
+    total = sum(1 for _ in source)  # which also finds a fault in the last row before any work
+    ranker = diagnoser.bundle.ranker
+    recorded = cache(partial(recorded_disease, ranker, intake.coder))
+    rows = iter(source)
+    done = 0
+    while chunk := [(row, problem_of(row)) for row in islice(rows, _CHUNK)]:
+        notes = [row.note.checked() for row, problem in chunk if not problem]
+        results = iter(diagnoser.diagnose_all(notes) if notes else [])
+        for row, problem in chunk:
+            if problem:
+                yield Line(
+                    row.id,
+                    None,
+                    error=f"Row {row.number} of {row.table} has {Words('en')(problem[0])}",
+                )
+                continue
+            result = next(results)
+            if disease := recorded(row.diagnosis, row.diagnosis_name):
+                listed = {d.label for d in result.diagnoses if d.in_differential}
+                outside = ranker.class_of(disease) not in listed
+                yield Line(row.id, result, title(disease.code, disease.name), outside)
+            else:
+                yield Line(row.id, result)
+        done += len(chunk)
+        report("notes", min(done / total, 1))
 
 
-def _checked(record: Record, source: Path) -> Note:
-    try:
-        return record.note.checked()
-    except CamseError as error:
-        raise CamseError(f"Record {record.id} of {source}: {error}") from None
+def predict(diagnoser: Diagnoser, intake: Intake, out: Path, report: Report) -> int:
+    """Returns how many lines were written. A row with no usable note gets a line that says so,
+    and once the file is written that is raised as an error too."""
+    check_output(out, *intake.sources, intake.codes)
+    errors: list[str | None] = []
+
+    def fields() -> Iterator[dict[str, Any]]:
+        for line in lines(diagnoser, intake, report):
+            errors.append(line.error)
+            yield line.fields(whole=out.suffix.lower() == ".jsonl")
+
+    write_table(out, COLUMNS, fields())
+    if failed := list(filter(None, errors)):
+        raise CamseError(
+            f"{failed[0]}: {out} has every other result, but correct the {len(failed):,} marked"
+            " with an error and predict again."
+        )
+    return len(errors)

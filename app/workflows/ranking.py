@@ -17,9 +17,13 @@ from model.camse import Support
 from model.classifier import Classifier
 from model.ensemble import Ensemble
 from model.layers import map_batches
-from neighbors.evidence import Evidence
+from neighbors.evidence import Encoded, Evidence
 
 Report = Callable[[str, float], None]  # told the stage, and what share of the whole job is done
+
+
+def silent(_stage: str, _done: float) -> None:
+    """A report to no one."""
 
 
 @dataclass(frozen=True)
@@ -39,22 +43,24 @@ def represent(classifier: Classifier, encoded: Sequence[Tensor]) -> Tensor:
     return functional.normalize(hidden)
 
 
-def build_evidence(
+def encode_records(
     ensemble: Ensemble,
     records: Sequence[Record],
     encoded: Sequence[Tensor],
     labels: Tensor,
     progress: Progress = lambda done: None,
-) -> Evidence:
+) -> Encoded:
     tensors = map_batches(ensemble.camse.store, encoded, ensemble.device, progress)
-    return Evidence(records, labels, represent(ensemble.classifier, encoded), tensors)
+    vectors = represent(ensemble.classifier, encoded).cpu().half()
+    return Encoded(list(records), labels.cpu(), vectors, tensors)
 
 
 class Ranker:
     def __init__(self, diseases: Sequence[Disease], ensemble: Ensemble, evidence: Evidence) -> None:
         self.diseases, self.ensemble, self.evidence = diseases, ensemble, evidence
         self._by_label = {disease.label: label for label, disease in enumerate(diseases)}
-        self._by_code = {d.code: label for label, d in enumerate(diseases) if d.code}
+        by_size = evidence.counts.argsort(stable=True).tolist()  # so the commonest name has a code
+        self._by_code = {code: label for label in by_size if (code := diseases[label].code)}
 
     def class_of(self, disease: Disease) -> int | None:
         """This model's class for a disease, whether one has it by name and the other by code."""
@@ -87,6 +93,7 @@ class Ranker:
             for patient in set(patients)
         }
         possible = torch.tensor([rows[patient] for patient in patients])
+        possible &= self.evidence.counts > 0  # all its records may have been erased
         return possible | ~possible.any(1, keepdim=True)  # a ranking is always given
 
     def _weighted(self, scores: Scores) -> dict[str, Tensor]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from clinical.context import Status
 from clinical.disease_rules import RuledOutBy
+from clinical.notes import Origin
 from clinical.text import Span
 
 
@@ -24,6 +25,7 @@ class Cited(BaseModel):
     id: str
     text: str = ""
     score: float  # its share of the disease's CAMSE score
+    origin: Origin
     row: int = Field(default=-1, exclude=True)  # in the bundle's evidence
 
 

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,27 +13,21 @@ from filelock import FileLock
 from app.workflows import bundles
 from app.workflows.bundles import Bundle, Manifest
 from app.workflows.dataset import Dataset, prepare
-from app.workflows.home import home, model_folder
-from app.workflows.ranking import Ranker, Report, build_evidence
+from app.workflows.home import home, models_path
+from app.workflows.intake import starter_rows
+from app.workflows.ranking import Ranker, Report, encode_records
 from clinical.data import ASSETS
 from clinical.errors import CamseError
-from clinical.notes import Record
-from db.records import read_records
 from model.batches import pick_device
 from model.ensemble import Ensemble
+from neighbors.evidence import Evidence
 
 WEIGHTS = ASSETS / "starter" / "weights"
 CALIBRATION = WEIGHTS / "calibration.json"  # for real notes; see benchmarks/starter.py
-_RECORDS = ASSETS / "starter" / "records"
-
-
-def records() -> Iterator[Record]:
-    for path in sorted(_RECORDS.glob("*.csv")):
-        yield from read_records(path, labelled=True)
 
 
 def dataset() -> Dataset:
-    return prepare(records(), seed=0)
+    return prepare(starter_rows())
 
 
 def version() -> str:
@@ -44,7 +37,7 @@ def version() -> str:
 
 
 def load(report: Report) -> Bundle:
-    folder = model_folder(version())
+    folder = models_path() / version()
     with contextlib.suppress(CamseError):
         return bundles.load(folder)
     with FileLock(home() / "starter.lock"):
@@ -59,15 +52,15 @@ def _build(folder: Path, report: Report) -> Bundle:
     ensemble = Ensemble.load(WEIGHTS, pick_device())
     ensemble.calibration = replace(ensemble.calibration, **json.loads(CALIBRATION.read_bytes()))
     encoded = [ensemble.vocabulary.encode(statement) for statement in data.statements]
-    evidence = build_evidence(
+    stored = encode_records(
         ensemble,
         data.records,
         encoded,
         torch.tensor(data.labels),
         lambda done: report("evidence", done),
     )
-    manifest = Manifest(version=folder.name, starter=True, diseases=data.diseases)
-    bundle = Bundle(manifest, Ranker(data.diseases, ensemble, evidence))
+    manifest = Manifest(version=folder.name, records=data.origins, diseases=data.diseases)
+    bundle = Bundle(manifest, Ranker(data.diseases, ensemble, Evidence(stored, len(data.diseases))))
     shutil.rmtree(folder, ignore_errors=True)  # a damaged one holds nothing of the user's
     bundles.save(bundle, folder)
     return bundle

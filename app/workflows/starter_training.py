@@ -21,12 +21,12 @@ _LOG_ODDS = {"very common": 0.7, "common": 0.0, "uncommon": -0.5, "rare": -1.0}
 def fingerprint(data: Dataset) -> str:
     """Of all that the weights are learnt from. If it changes, they are stale."""
     statements = [
-        (s.text, s.split, s.age_group, s.sex, sorted(s.present), sorted(s.denied))
-        for s in data.statements
+        repr((label, s.text, s.split, s.age_group, str(s.sex), sorted(s.present), sorted(s.denied)))
+        for label, s in zip(data.labels, data.statements, strict=True)
     ]
     used = {"frequency", "typical", "possible", "contrary"}
     described = [profile.model_dump(include=used) for profile in profiles().values()]
-    sources = [statements, data.labels, described, _LOG_ODDS, asdict(Settings())]
+    sources = [sorted(statements), described, _LOG_ODDS, asdict(Settings())]
     return hashlib.sha256(json.dumps(sources).encode()).hexdigest()
 
 

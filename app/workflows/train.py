@@ -9,9 +9,11 @@ from torch import Tensor
 
 from app.workflows import uncertainty
 from app.workflows.bundles import Bundle, Manifest
-from app.workflows.dataset import Dataset, text_key
+from app.workflows.dataset import Dataset
+from app.workflows.evaluate import Evaluation, Example, measure
 from app.workflows.metrics import ranks_of
-from app.workflows.ranking import Ranker, Report, build_evidence, represent
+from app.workflows.ranking import Ranker, Report, encode_records, represent
+from app.workflows.survey import text_key
 from clinical.diseases import profiles
 from clinical.findings import findings
 from model.batches import Progress, pick_device
@@ -26,6 +28,7 @@ from model.objectives import CamseObjective, ClassifierObjective
 from model.settings import Settings
 from model.skipgram import train_embeddings
 from model.vocabulary import Vocabulary
+from neighbors.evidence import Evidence
 from neighbors.index import DiseaseIndex
 
 # Each stage's rough share of the time.
@@ -43,7 +46,16 @@ def train(data: Dataset, settings: Settings, version: str, report: Report) -> Bu
     trainer = Trainer(data, settings, report)
     trainer.fit_classifier()
     trainer.fit_camse()
-    manifest = Manifest(version=version, diseases=data.diseases, held_out=trainer.calibrate())
+    evaluation, ranks = trainer.calibrate()
+    codes = {disease.code: data.full_codes.get(disease.code or "") for disease in data.diseases}
+    manifest = Manifest(
+        version=version,
+        records=data.origins,
+        diseases=data.diseases,
+        full_codes={code: choices for code, choices in codes.items() if code and choices},
+        evaluation=evaluation,
+        held_out=ranks,
+    )
     return Bundle(manifest, trainer.finish())
 
 
@@ -56,9 +68,10 @@ class Trainer:
         torch.manual_seed(settings.seed)
         self._data, self._settings, self._report = data, settings, report
         self._stage("embeddings")(0)
-        vocabulary = Vocabulary.fit([statement.text for statement in data.statements], settings)
+        corpus = data.statements + data.unlabelled
+        vocabulary = Vocabulary.fit([statement.text for statement in corpus], settings)
         if embeddings is None:
-            embeddings = train_embeddings(vocabulary, data.statements, self._stage("embeddings"))
+            embeddings = train_embeddings(vocabulary, corpus, self._stage("embeddings"))
         self.embeddings = embeddings
         self._encoded = [vocabulary.encode(statement) for statement in data.statements]
         self.ensemble = Ensemble(vocabulary, *self._fit_linear(data.training)).to(pick_device())
@@ -90,8 +103,9 @@ class Trainer:
 
     def _neighbors(self, vectors: Tensor, count: int) -> Tensor:
         """Every record's evidence among the first `count`, (records, classes, evidence)."""
-        texts = [text_key(statement) for statement in self._data.statements]
-        groups = np.unique(texts, return_inverse=True)[1]
+        firsts: dict[str, int] = {}
+        statements = enumerate(self._data.statements)
+        groups = np.array([firsts.setdefault(statement.text, row) for row, statement in statements])
         labels = np.array(self._data.labels[:count])
         index = DiseaseIndex(vectors[:count].cpu().numpy(), labels, len(self._data.diseases))
         rows = index.search_others(vectors.cpu().numpy(), self._settings.evidence, groups)
@@ -121,11 +135,13 @@ class Trainer:
         """The model as it stands, with the first `count` records as its evidence."""
         self.ensemble.eval().round_as_saved()
         records, encoded = self._data.records[:count], self._encoded[:count]
-        evidence = build_evidence(self.ensemble, records, encoded, self._labels[:count])
-        return Ranker(self._data.diseases, self.ensemble, evidence)
+        stored = encode_records(self.ensemble, records, encoded, self._labels[:count])
+        return Ranker(
+            self._data.diseases, self.ensemble, Evidence(stored, len(self._data.diseases))
+        )
 
-    def calibrate(self) -> dict[str, int]:
-        """Fit the weights and thresholds on the held-out records, and return their ranks."""
+    def calibrate(self) -> tuple[Evaluation, dict[str, int]]:
+        """Fit weights and thresholds on the held-out records. Returns how those records fare."""
         self._stage("calibration")(0)
         training = self._data.training
         statements, labels = self._data.statements[training:], self._labels[training:]
@@ -141,7 +157,11 @@ class Trainer:
             differential_mass=fit_differential_mass(probabilities, labels),
         )
         ranks = ranks_of(probabilities.cpu().numpy(), labels.cpu().numpy())
-        return dict(zip(map(text_key, statements), ranks.tolist(), strict=True))
+        records, diseases = self._data.records[training:], self._data.diseases
+        held_out = zip(records, statements, labels.tolist(), strict=True)
+        examples = [Example(record, s, diseases[label]) for record, s, label in held_out]
+        keys = [text_key(record.note) for record in records]
+        return measure(ranker, examples), dict(zip(keys, ranks.tolist(), strict=True))
 
     def finish(self) -> Ranker:
         """Learn from the held-out records too, and make every record evidence."""

@@ -1,4 +1,4 @@
-"""The active model, and whether a newly trained one should take its place."""
+"""Stored models: which is active, and how another compares with it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from app.workflows import bundles, starter
-from app.workflows.bundles import Bundle
-from app.workflows.dataset import Dataset, text_key
+from app.workflows.bundles import Bundle, Manifest
+from app.workflows.dataset import statement_of
 from app.workflows.evaluate import Accuracy
-from app.workflows.home import active_version, model_folder
+from app.workflows.home import STARTER, changing_state, models_path, state
 from app.workflows.metrics import ranks_of
-from app.workflows.ranking import Report
-from clinical.reading import read
+from app.workflows.ranking import Report, silent
+from app.workflows.survey import text_key
+from clinical.errors import CamseError
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,80 @@ class Contest:
         return new > active
 
 
-def open_model(folder: Path | None, report: Report) -> Bundle:
-    """The bundle in `folder`, or else the active one. `report` follows a first start."""
-    if folder is None and (version := active_version()):
-        folder = model_folder(version)
-    return starter.load(report) if folder is None else bundles.load(folder)
+def stored_folders() -> list[Path]:
+    """Of trained models, newest first."""
+    folders = [path.parent for path in models_path().glob("[!.]*/bundle.json")]
+    return sorted((path for path in folders if not path.name.startswith(STARTER)), reverse=True)
 
 
-def contest(new: Bundle, active: Bundle, data: Dataset) -> Contest | None:
-    """On the held-out records of `data`, which trained `new`. None if none is fair to use."""
-    ranker, recorded = active.ranker, active.manifest.held_out
-    learnt = {text_key(read(record.note).statement) for record in ranker.evidence.records}
-    statements = data.statements[data.training :]
-    classes = [ranker.class_of(data.diseases[label]) for label in data.labels[data.training :]]
-    labels = np.array([-1 if label is None else label for label in classes])
-    ranks = ranks_of(ranker.probabilities(statements).numpy(), labels).tolist()
+def stored() -> dict[str, Manifest | None]:
+    """Trained models by version, newest first; None for one that cannot be read."""
+    manifests: dict[str, Manifest | None] = {}
+    for folder in stored_folders():
+        try:
+            manifests[folder.name] = bundles.load_manifest(folder)
+        except CamseError:
+            manifests[folder.name] = None
+    return manifests
+
+
+def open_version(version: str, report: Report = silent) -> Bundle:
+    """`report` follows the starter's first start."""
+    if version == STARTER:
+        return starter.load(report)
+    if Path(version).name != version or not bundles.exists(models_path() / version):
+        raise CamseError(
+            f"There is no model {version}: choose one that `camse models` lists with"
+            " `camse activate`.",
+            chinese=f"没有模型 {version}：请在“模型”页重新选择。",
+        )
+    return bundles.load(models_path() / version)
+
+
+def open_model(folder: Path | None, report: Report = silent) -> Bundle:
+    """The bundle in `folder`, or else the active one."""
+    return bundles.load(folder) if folder else open_version(state().active, report)
+
+
+def activate(version: str) -> None:
+    if version != STARTER:
+        open_version(version)  # a damaged one must not replace one that works
+    with changing_state() as changed:
+        if changed.active != version:
+            changed.activated.append(version)
+
+
+def roll_back() -> str:
+    """Go back to the model that was active before this one, and return its version."""
+    with changing_state() as changed:
+        if not changed.activated:
+            raise CamseError(
+                "No other model has been active: use `camse activate` to choose one.",
+                chinese="之前没有启用过其他模型。",
+            )
+        changed.activated.pop()
+        if changed.active != STARTER:
+            open_version(changed.active)
+    return changed.active
+
+
+def contest(new: Bundle, active: Bundle) -> Contest | None:
+    """On the records that `new` held out. None if none of them is fair to `active`."""
+    held_out, recorded = new.manifest.held_out, active.manifest.held_out
+    keyed = ((text_key(record.note), record) for record in new.ranker.evidence.records)
+    records = {key: record for key, record in keyed if key in held_out}
+    if not records:
+        return None
+    ranker = active.ranker
+    learnt = {text_key(record.note) for record in ranker.evidence.records}
+    classes = {disease.label: ranker.class_of(disease) for disease in new.ranker.diseases}
+    labels = [classes[record.diagnosis] for record in records.values()]
+    probabilities = ranker.probabilities([statement_of(record.note) for record in records.values()])
+    ranks = ranks_of(probabilities.numpy(), np.array([-1 if n is None else n for n in labels]))
     pairs = []
-    for statement, label, rank in zip(statements, labels, ranks, strict=True):
-        key = text_key(statement)
-        if key not in learnt or label < 0:
-            pairs.append((new.manifest.held_out[key], rank))
+    for key, label, rank in zip(records, labels, ranks.tolist(), strict=True):
+        if key not in learnt or label is None:
+            pairs.append((held_out[key], rank))
         elif key in recorded:  # the active model held it out too, and learnt from it only later
-            pairs.append((new.manifest.held_out[key], recorded[key]))
+            pairs.append((held_out[key], recorded[key]))
     return Contest(*map(Accuracy.of, np.array(pairs).T)) if pairs else None

@@ -6,6 +6,7 @@ import pytest
 
 from app.workflows import bundles
 from clinical.errors import CamseError
+from neighbors.evidence import Encoded
 
 FILES = ["bundle.json", "evidence.json", "evidence.safetensors", "model.json", "model.safetensors"]
 
@@ -43,10 +44,10 @@ def test_a_newer_bundle_asks_for_an_upgrade(copy):
 
 
 def test_a_failed_save_leaves_nothing(bundle, tmp_path, monkeypatch):
-    def full(_):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(bundle.ranker.evidence, "save", full)
+    monkeypatch.setattr(Encoded, "save", full)
     with pytest.raises(CamseError, match="No space left"):
         bundles.save(bundle, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -7,26 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from app.cli import main
-from app.workflows.home import active_version
+from app.workflows.home import state
 from clinical.notes import Note, Record
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def camse(capsys):
-    def run(*words):
-        status = main([str(word) for word in words])
-        return status, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def active(home, model_folder, camse):
-    shutil.copytree(model_folder, home / "models" / "small-1")
-    assert camse("activate", "small-1")[0] == 0
 
 
 @pytest.fixture
@@ -49,7 +32,7 @@ def test_diagnose(camse, active):
     assert (status, result["red_flags"], result["model_version"]) == (0, [], "small-1")
     assert len(result["diagnoses"]) >= 5
     assert result["diagnoses"][0]["name"] == "急性上呼吸道感染"
-    assert result["diagnoses"][0]["evidence"][0].keys() == {"id", "text", "score"}
+    assert result["diagnoses"][0]["evidence"][0].keys() == {"id", "text", "score", "origin"}
     out = camse("diagnose", "呕血\x1b[2J两次", "--sex", "男")[1]
     assert out.startswith("RED FLAG")
     assert "Ruled out by sex" in out
@@ -84,13 +67,17 @@ def test_train_activates_only_a_better_model_and_never_with_out(
     renamed = [replace(record, diagnosis=f"新{record.diagnosis}") for record in records[20:60]]
     table = write_csv(tmp_path / "new.csv", renamed)
     assert camse("train", table, "--epochs", 1, "--out", tmp_path / "out")[0] == 0
-    assert active_version() == "small-1"
+    assert state().active == "small-1"
     status, out, progress = camse("train", table, "--epochs", 1)
-    better = active_version()
+    better = state().active
     assert (status, "now active" in out, "left" in progress) == (0, True, True)
     assert better != "small-1"
     assert "stays" in camse("train", table, "--epochs", 1)[1]
-    assert active_version() == better
+    assert state().active == better
+    assert f"* {better}" in camse("models")[1]
+    assert "small-1" in camse("compare", "small-1")[1]
+    assert "small-1 is now active" in camse("rollback")[1]
+    assert "starter is now active" in camse("rollback")[1]
 
 
 def test_killing_a_training_leaves_the_previous_model(camse, active, table, home):
@@ -112,6 +99,12 @@ def test_killing_a_training_leaves_the_previous_model(camse, active, table, home
         (["diagnose", "咳嗽", "--model", "nowhere"], "no model"),
         (["train", "nowhere.csv"], "Cannot read"),
         (["train", "one.csv"], "only one diagnosis"),
+        (["check", "one.csv", "--column", "hpi=病情"], "no column headed"),
+        (["check", "one.csv", "--column", "history"], "FIELD=HEADING"),
+        (["check", "sqlite:///one.db"], "--sql"),
+        (["forget", "--record", "nobody"], "Nothing stored"),
+        (["retention", "0"], "1 to 36500"),
+        (["restore", "one.csv", "--replace"], "not a whole backup"),
         (["predict", "one.csv", "--out", "out.txt"], ".jsonl"),
         (["predict", "one.csv", "--out", "one.csv"], "would destroy"),
         (["predict", "one.csv", "--out", "nowhere/out.csv"], "Cannot write"),
@@ -125,3 +118,15 @@ def test_bad_input_gets_one_sentence(camse, active, tmp_path, monkeypatch, write
     status, out, error = camse(*words)
     assert (status, out, error.count("\n")) == (1, "", 1)
     assert cause in error
+
+
+def test_predict_marks_bad_rows_and_diagnoses_outside_the_differential(camse, active, tmp_path):
+    source, out = tmp_path / "in.csv", tmp_path / "out.jsonl"
+    source.write_text(
+        "id,hpi,diagnosis\na,腹泻水样便，呕吐,肠胃炎\nb,,\nc,腹泻水样便,M10.900\nd,咳嗽,", "utf-8"
+    )
+    status, _, error = camse("predict", source, "--out", out)
+    lines = [json.loads(line) for line in out.read_text("utf-8").splitlines()]
+    assert (status, "Row 3 of in.csv has an empty note" in error) == (1, True)
+    assert [line["outside_differential"] for line in lines] == [False, None, True, None]
+    assert [bool(line["diagnoses"]) for line in lines] == [True, False, True, True]

@@ -5,6 +5,7 @@ import torch
 
 from app.workflows import explain
 from app.workflows.diagnose import Diagnoser, with_answer
+from app.workflows.survey import stored_note
 from clinical.notes import Note
 from clinical.reading import read
 
@@ -29,7 +30,7 @@ def test_a_result_ranks_every_disease_with_its_own_records(diagnoser, records):
         assert len(diagnosis.evidence) == (10 if diagnosis.code else 3)
         for cited in diagnosis.evidence:
             assert by_id[cited.id].diagnosis == (diagnosis.code or diagnosis.name)
-            assert cited.text == by_id[cited.id].note.checked().text
+            assert cited.text == stored_note(by_id[cited.id]).text
 
 
 def test_the_parts_add_up_to_the_probabilities(diagnoser):

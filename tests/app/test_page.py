@@ -173,3 +173,66 @@ def test_another_site_cannot_talk_to_the_page(port, host, origin, status):
     with socket.create_connection(("127.0.0.1", port), timeout=30) as client:
         client.sendall(request.encode())
         assert client.recv(99).split()[1] == status
+
+
+def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, records, tmp_path):
+    names = {"J06.9": "伤风", "A09.9": "泄泻"}
+    export = tmp_path / "门诊.csv"
+    lines = ["某某卫生院门诊明细", "门诊号,姓名,主诉,病情经过,诊断编码,西医诊断"] + [
+        f"{n:06},张伟,{r.note.chief_complaint},张伟{r.note.hpi},{'Z99.9' if r.diagnosis == 'J06.9' else ''},{names[r.diagnosis]}"
+        for n, r in enumerate(records[20:60])
+    ]
+    export.write_text("\r\n".join([*lines, "合计,40"]), "gb18030")
+    (tmp_path / "codes.txt").write_text("Z99.901 重伤风\nZ99.900 伤风\n", "utf-8")
+
+    with served(home) as port:
+        page.goto(f"http://127.0.0.1:{port}")
+        page.get_by_text("模型", exact=True).click()
+        page.locator(".st-key-train_files input").set_input_files(export)
+        page.get_by_text("列对应和诊断字典").click()
+        page.locator(".st-key-train_hpi input").click()
+        page.get_by_role("option", name="病情经过").click()
+        expect(page.get_by_text("现病史 ← 病情经过")).to_be_visible()
+        with page.expect_response(re.compile("upload_file")):
+            page.locator(".st-key-train_dictionary input").set_input_files(tmp_path / "codes.txt")
+        expect(page.get_by_text("读取 40 行：40 份病历、2 种诊断")).to_be_visible()
+        page.wait_for_timeout(1000)
+        button(page, "train").click()
+        expect(button(page, "cancel")).to_be_visible()
+
+        page = page.context.new_page()  # the training does not need the tab that started it
+        page.context.pages[0].close()
+        page.goto(f"http://127.0.0.1:{port}")
+        page.get_by_text("模型", exact=True).click()
+        expect(page.get_by_text("训练完成，已启用")).to_be_visible(timeout=240_000)
+        expect(page.frame_locator("iframe").get_by_text("Per disease")).to_be_visible()
+        assert not any(
+            "张伟".encode(e) in f.read_bytes()
+            for f in home.rglob("*")
+            if f.is_file()
+            for e in ("utf-8", "gbk")
+        )
+
+        diagnose(page, port, "鼻塞流涕，咽痛，打喷嚏两天")
+        expect(button(page, "rank0")).to_contain_text("Z99.9 伤风")
+        expect(page.get_by_text("本院病历")).to_be_visible()
+        page.get_by_label("医生的最终诊断").click()
+        page.get_by_role("option", name="伤风").click()
+        expect(page.get_by_label("本院编码")).to_have_value("Z99.900 伤风")
+        page.get_by_text("去标识后作为相似病历").click()
+        button(page, "save").click()
+        expect(page.get_by_text("已加入依据")).to_be_visible()
+
+        page.get_by_text("批量").click()
+        batch = "id,hpi,diagnosis\n1,鼻塞流涕咽痛,伤风\n2,鼻塞流涕咽痛,痛风\n".encode()
+        file = {"name": "b.csv", "mimeType": "text/csv", "buffer": batch}
+        page.locator(".st-key-batch_files input").set_input_files(file)
+        button(page, "run_batch").click()
+        expect(page.get_by_text("共 2 行：1 行的原诊断不在")).to_be_visible()
+        with page.expect_download() as download:
+            button(page, "downloadCSV").click()
+        assert "2,M10.9 痛风,1," in download.value.path().read_text("utf-8")
+
+        page.get_by_text("模型", exact=True).click()
+        button(page, "roll_back").click()
+        expect(page.get_by_text("small-1 · 使用中")).to_be_visible()

@@ -18,7 +18,7 @@ def test_every_code_has_fifty_distinct_records(data):
     counts = Counter(record.diagnosis for record in data.records)
     assert counts.keys() == built_in().keys()
     assert min(counts.values()) >= 50
-    assert not data.left_out
+    assert not data.survey.left_out
 
 
 def test_the_shipped_weights_are_small_and_not_stale(data):

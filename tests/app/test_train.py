@@ -4,23 +4,25 @@ import pytest
 import torch
 
 from app.workflows.dataset import prepare
+from app.workflows.survey import Policy
 from app.workflows.train import train
 from app.workflows.versions import contest
 from clinical.errors import CamseError
-from clinical.notes import Note, Record
+from clinical.notes import Note
+from db.records import Row
 from model import fitting
 from model.settings import Units
 
 
 def trained(records, settings, report=lambda *_: None):
-    return train(prepare(records, seed=settings.seed), settings, "test", report)
+    return train(prepare(records, Policy(seed=settings.seed)), settings, "test", report)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA's sums are not repeatable")
 def test_the_same_seed_gives_the_saved_model_again(records, small_settings, bundle):
     shares = []
     again = trained(records, small_settings, lambda _, done: shares.append(done))
-    statements = prepare(records, seed=0).statements[:20]
+    statements = prepare(records).statements[:20]
     assert torch.equal(
         again.ranker.probabilities(statements), bundle.ranker.probabilities(statements)
     )
@@ -44,9 +46,9 @@ def test_two_classes_and_five_records_are_enough(small_settings, changes):
         "腹泻呕吐": "乙",
         "腹泻腹痛": "乙",
     }
-    records = [Record(text, Note(hpi=text), label) for text, label in texts.items()]
+    records = [Row(text, Note(hpi=text), label) for text, label in texts.items()]
     ranker = trained(records, replace(small_settings, **changes)).ranker
-    probabilities = ranker.probabilities(prepare(records, seed=0).statements)
+    probabilities = ranker.probabilities(prepare(records).statements)
     torch.testing.assert_close(probabilities.sum(1), torch.ones(5))
     assert len(ranker.evidence.records) == 5
 
@@ -58,22 +60,14 @@ def test_training_stops_when_held_out_loss_stops_falling(records, small_settings
     assert len(calls) == 2 * 4  # each network: its best epoch, and three that were no better
 
 
-def test_unusable_and_repeated_rows_are_counted(records):
-    extra = [records[0], replace(records[1], diagnosis=""), Record("x", Note(), "J06.9")]
-    data = prepare(records + extra, seed=0)
-    assert (len(data.records), sorted(data.left_out.values())) == (len(records), [1, 1, 1])
-    assert set(data.labels[: data.training]) == set(data.labels)
-    assert len(data.records) - data.training == round(len(records) / 10)
-
-
 def test_one_class_is_refused(records):
     with pytest.raises(CamseError, match="only one diagnosis"):
-        prepare(records[:40], seed=0)
+        prepare(records[:40])
 
 
 def test_a_contest_gives_the_active_model_no_credit_for_what_it_memorised(records, bundle):
-    outcome = contest(bundle, bundle, prepare(records, seed=0))
+    outcome = contest(bundle, bundle)
     assert outcome.new == outcome.active
     assert not outcome.new_is_better
     forgetful = replace(bundle, manifest=bundle.manifest.model_copy(update={"held_out": {}}))
-    assert contest(bundle, forgetful, prepare(records, seed=0)) is None
+    assert contest(bundle, forgetful) is None

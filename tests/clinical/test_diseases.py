@@ -1,27 +1,19 @@
 import pytest
 
+from clinical.coding import Coder
 from clinical.demographics import parse_age, parse_sex
 from clinical.disease_rules import notifiable_class, ruled_out
-from clinical.diseases import built_in, disease_of, profiles
+from clinical.diseases import built_in, profiles
+
+
+def disease_of(label):
+    return Coder().disease(label, merge=False)
 
 
 def test_98_codes_have_two_names_and_a_profile():
     assert len(built_in()) == 98
     assert built_in().keys() == profiles().keys()
     assert all(disease.name and disease.name_en for disease in built_in().values())
-
-
-@pytest.mark.parametrize(
-    ("label", "code", "name"),
-    [
-        ("j06.9", "J06.9", "急性上呼吸道感染"),
-        ("肺炎", "J18.9", "肺炎"),
-        ("小儿肺炎", None, "小儿肺炎"),
-        ("Z00.0", "Z00.0", "Z00.0"),
-    ],
-)
-def test_a_name_is_never_changed_and_a_code_never_guessed(label, code, name):
-    assert (disease_of(label).code, disease_of(label).name) == (code, name)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from clinical.findings import findings
 from clinical.notes import Note
 from clinical.reading import read
 
+TRADITIONAL = OpenCC("s2t")
 MARKS = {"+": "present", "-": "denied", "f": "family", "p": "past", "h": "hypothetical"}
 
 SENTENCES = [
@@ -74,7 +75,7 @@ def test_the_models_never_see_what_is_denied():
 @given(st.lists(st.sampled_from(SENTENCES), min_size=1, max_size=4), st.randoms())
 def test_traditional_forms_and_stray_spaces_read_alike(sentences, random):
     text = "。".join(map(plain, sentences))
-    messy = "".join(char + " " * (random.random() < 0.2) for char in OpenCC("s2t").convert(text))
+    messy = "".join(char + " " * (random.random() < 0.2) for char in TRADITIONAL.convert(text))
     first, second = (read(Note(hpi=typed)).statement for typed in (text, messy))
     assert (first.text, first.present, first.denied) == (second.text, second.present, second.denied)
 

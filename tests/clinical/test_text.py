@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clinical.text import clean
+from clinical.text import canonical, clean
 
 
 def test_traditional_full_width_and_spaces_are_folded():
@@ -18,7 +18,8 @@ def test_a_line_break_ends_a_sentence_once():
 
 @given(st.text())
 def test_offsets_point_at_the_characters_typed(typed):
-    canonical = clean(typed)
-    assert list(canonical.offsets) == sorted(set(canonical.offsets))
-    for char, offset in zip(canonical.text, canonical.offsets, strict=True):
+    found = clean(typed)
+    assert found.text == canonical(typed)
+    assert list(found.offsets) == sorted(set(found.offsets))
+    for char, offset in zip(found.text, found.offsets, strict=True):
         assert clean(typed[offset]).text == char or char == "。"

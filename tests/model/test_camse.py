@@ -35,7 +35,7 @@ def test_stored_scoring_equals_the_literal_one(camse):
     stored = map_batches(camse.store, records, CPU)
     centroids = torch.stack([stored[rows].float().mean(0) for rows in members])
     query = camse.scorer.query(map_batches(camse.embed, [note], CPU))
-    fast = camse.support(query, stored, centroids, neighbors).scores[0]
+    fast = camse.support(query, stored.__getitem__, centroids, neighbors).scores[0]
 
     t1 = reference.encode(camse, note)
     t2 = torch.stack([reference.encode(camse, rows) for rows in records])
@@ -55,7 +55,9 @@ def test_a_disease_does_not_lose_for_having_few_records(camse):
     stored = map_batches(camse.store, [record] * 10, CPU)
     neighbors = torch.tensor([[list(range(10)), [0] + [-1] * 9, [3, 4] + [-1] * 8]])
     query = camse.scorer.query(map_batches(camse.embed, [note], CPU))
-    totals = camse.support(query, stored, stored[:3].float(), neighbors).records.sum(-1)[0]
+    totals = camse.support(query, stored.__getitem__, stored[:3].float(), neighbors).records.sum(
+        -1
+    )[0]
     torch.testing.assert_close(totals, totals[:1].expand(3), atol=1e-3, rtol=0)
 
 

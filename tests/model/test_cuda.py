@@ -27,7 +27,7 @@ def scores(device):
     stored = map_batches(camse.store, encoded, device)
     neighbors = torch.randint(-1, 40, (40, 4, 10)).to(device)
     query = camse.scorer.query(map_batches(camse.embed, encoded, device))
-    support = camse.support(query, stored, stored[:4].float(), neighbors)
+    support = camse.support(query, stored.__getitem__, stored[:4].float(), neighbors)
     return support.scores.cpu(), map_batches(classifier, encoded, device).cpu()
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Engine, event
 
 from clinical.errors import CamseError
 from db import engine
-from db.predictions import Predictions
+from db.database import Database
 from db.schema import Base, Prediction
 
 
@@ -39,19 +39,19 @@ def test_the_migrations_build_the_schema_in_a_private_file(path):
 
 
 def test_saving_twice_keeps_one_row_with_the_later_final_diagnosis(path):
-    saved = Predictions(path)
+    saved = Database(path)
     assert saved.save(prediction("a")) == saved.save(prediction("a", final_name="肺炎"))
-    assert [row.final_name for row in Predictions(path).search(limit=9)] == ["肺炎"]
+    assert [row.final_name for row in Database(path).search(limit=9)] == ["肺炎"]
 
 
 def test_first_saves_from_many_threads_all_land(path):
     with ThreadPoolExecutor(8) as pool:
-        ids = set(pool.map(lambda n: Predictions(path).save(prediction(str(n))), range(16)))
-    assert len(ids) == len(list(Predictions(path).stream())) == 16
+        ids = set(pool.map(lambda n: Database(path).save(prediction(str(n))), range(16)))
+    assert len(ids) == len(list(Database(path).stream())) == 16
 
 
 def test_a_search_is_text_and_not_sql(path):
-    saved = Predictions(path)
+    saved = Database(path)
     saved.save(prediction("a", "血氧95% 咳嗽"))
     saved.save(prediction("b", "咳嗽", visit="007"))
     searches = {"咳嗽": "ba", "%": "a", "_": "", "咳嗽 007": "b", "' OR 1=1 --": ""}
@@ -60,7 +60,7 @@ def test_a_search_is_text_and_not_sql(path):
 
 def test_a_locked_database_says_so_and_loses_nothing(path, monkeypatch):
     monkeypatch.setattr(engine, "BUSY_SECONDS", 0.05)
-    saved = Predictions(path)
+    saved = Database(path)
     saved.save(prediction("a"))
     with closing(sqlite3.connect(path)) as other:
         other.execute("BEGIN EXCLUSIVE")
@@ -72,7 +72,7 @@ def test_a_locked_database_says_so_and_loses_nothing(path, monkeypatch):
 
 
 def test_a_full_database_says_so_and_loses_nothing(path):
-    saved = Predictions(path)
+    saved = Database(path)
     saved.save(prediction("a"))
 
     def cap(connection, _):
@@ -88,12 +88,12 @@ def test_a_full_database_says_so_and_loses_nothing(path):
 
 
 def test_a_newer_or_damaged_database_is_left_alone(path):
-    Predictions(path)
+    Database(path)
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(CamseError, match="newer CAMSE"):
-        Predictions(path)
+        Database(path)
     path.write_bytes(b"not a database" * 99)
     with pytest.raises(CamseError, match="damaged"):
-        Predictions(path)
+        Database(path)
     assert path.read_bytes() == b"not a database" * 99

@@ -1,0 +1,64 @@
+"""The batch page: a file in, a file of results out."""
+
+from functools import partial
+
+import streamlit as st
+
+from app.translations import Words
+from app.ui import markup, state, uploads
+from app.workflows import predict
+from app.workflows.history import table_bytes
+from app.workflows.results import title
+
+_FORMATS = {"Excel": ".xlsx", "CSV": ".csv"}
+
+
+def show(words: Words) -> None:
+    diagnoser = state.diagnoser(words)
+    st.html(markup.small([words(diagnoser.bundle.manifest.notice)]))
+    upload = uploads.choose(words, "batch")
+    key, rows = st.session_state.get("batch") or (None, None)
+    if upload is None or key != upload.key:
+        st.session_state["batch"] = rows = None
+    if upload is None:
+        return
+    if st.button(words("run_batch"), key="run_batch", type="primary"):
+        bar = st.progress(0.0)
+
+        def report(_stage: str, done: float) -> None:
+            bar.progress(done)
+
+        with upload.intake() as intake:
+            rows = [line.fields(whole=False) for line in predict.lines(diagnoser, intake, report)]
+        bar.empty()
+        st.session_state["batch"] = upload.key, rows
+    if rows is None:
+        return
+
+    outside = [row for row in rows if row["outside_differential"]]
+    flagged, failed = (sum(bool(row.get(name)) for row in rows) for name in ("red_flags", "error"))
+    summary = words(
+        "batch_done", count=len(rows), outside=len(outside), flagged=flagged, failed=failed
+    )
+    st.html(markup.notice("done", summary))
+    with st.container(horizontal=True):
+        for name, suffix in _FORMATS.items():
+            st.download_button(
+                words("download", format=name),
+                partial(table_bytes, suffix, predict.COLUMNS, rows),
+                file_name=f"camse-results{suffix}",
+                key=f"download{name}",
+                on_click="ignore",
+            )
+    if outside:
+        st.html(markup.heading(words("outside_title")))
+        table = [
+            {
+                words("column_id"): row["id"],
+                words("recorded"): row["recorded"],
+                words("top_diagnosis"): title(row["code_1"], row["name_1"]),
+                words("differential"): row["differential"],
+            }
+            for row in outside
+        ]
+        st.dataframe(table, hide_index=True)

@@ -1,0 +1,31 @@
+"""Evaluations and comparisons of models, on the page."""
+
+import streamlit as st
+
+from app.translations import Words
+from app.ui import markup
+from app.workflows.bundles import Manifest
+from app.workflows.report import report_html
+from app.workflows.versions import Contest
+
+
+def contest(words: Words, outcome: Contest | None, new: str, active: str) -> None:
+    if outcome is None:
+        st.html(markup.small([words("no_contest")]))
+        return
+    rows = [
+        [name, *map(str, (figures.records, figures.top1, figures.top3, figures.top5))]
+        for name, figures in ((new, outcome.new), (active, outcome.active))
+    ]
+    headings = [words("version"), words("records"), "Top-1", "Top-3", "Top-5"]
+    st.html(markup.small([words("same_records")]) + markup.table(headings, rows))
+
+
+def evaluation(words: Words, manifest: Manifest) -> None:
+    if manifest.evaluation is None:
+        return
+    page = report_html(manifest.evaluation, model=manifest.version, source=words("held_out"))
+    st.download_button(
+        words("download", format=words("report")), page, "camse-report.html", on_click="ignore"
+    )
+    st.iframe(page, height=900)

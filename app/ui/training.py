@@ -1,0 +1,88 @@
+"""Training from the page: upload, see what will be read, start, and follow the job."""
+
+import math
+import time
+
+import streamlit as st
+
+from app.survey_text import describe
+from app.translations import Words
+from app.ui import markup, reports, uploads
+from app.workflows import job, versions
+from app.workflows.bundles import Manifest
+from app.workflows.home import STARTER
+from app.workflows.intake import TrainingSet
+from app.workflows.survey import check_trainable, survey
+from clinical.errors import CamseError
+
+_LISTED = 20
+
+
+def show(words: Words) -> Manifest | None:
+    """Returns the model that has just been trained, if there is one."""
+    st.html(markup.heading(words("train_title")) + markup.small([words("train_help")]))
+    status = job.status()
+    if status is None:
+        try:
+            _form(words)
+        except CamseError as error:
+            st.html(markup.error(words, error))
+        return None
+    if status.running:
+        _progress(words)
+        return None
+    if status.error:
+        st.html(markup.notice("error", words.pick(*status.error)))
+    if made := status.outcome:
+        phrase, kind = (
+            ("trained_active", "done") if made.activated else ("trained_inactive", "caution")
+        )
+        st.html(markup.notice(kind, words(phrase, version=made.version)))
+        rival = words("starter") if made.rival == STARTER else made.rival
+        reports.contest(words, made.contest, made.version, rival)
+    st.button(words("close"), key="close", on_click=job.dismiss)
+    return versions.stored().get(made.version) if made else None
+
+
+def _form(words: Words) -> None:
+    upload = uploads.choose(words, "train")
+    if upload is None:
+        return
+    with_starter = st.checkbox(words("with_starter"), key="with_starter")
+    merge = st.checkbox(words("merge_by_code"), key="merge_by_code")
+    key = upload.key, with_starter, merge
+    if st.session_state.get("survey", [None])[0] != key:
+        with st.spinner(), upload.intake() as intake:
+            rows = TrainingSet(intake=intake, with_starter=with_starter, merge_by_code=merge)
+            st.session_state["survey"] = key, survey(rows, rows.policy), rows
+    _, found, rows = st.session_state["survey"]
+    st.html(markup.small(describe(words, found, rows, listed=_LISTED)))
+    if found.left_out:
+        table = [
+            {
+                words("table"): item.table,
+                words("row"): item.row,
+                words("reason"): f"{words(item.reason)} {item.detail}",
+            }
+            for item in found.left_out
+        ]
+        st.expander(words("left_out_rows")).dataframe(table, hide_index=True)
+    check_trainable(found)
+    if st.button(words("train"), key="train", type="primary"):
+        with upload.intake() as intake:
+            job.start(TrainingSet(intake=intake, with_starter=with_starter, merge_by_code=merge))
+        del st.session_state["survey"]
+        st.rerun()
+
+
+@st.fragment(run_every=1)
+def _progress(words: Words) -> None:
+    status = job.status()
+    if status is None or not status.running:
+        st.rerun()
+    text = words("preparing")
+    if status.done:
+        minutes = math.ceil((time.time() - status.started) * (1 / status.done - 1) / 60)
+        text = words("training", done=f"{status.done:.0%}", minutes=minutes)
+    st.progress(min(status.done, 1), text)
+    st.button(words("cancel"), key="cancel", on_click=job.cancel)

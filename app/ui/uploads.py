@@ -1,0 +1,75 @@
+"""Choosing files of records on the page, for a batch or for training."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from app.translations import Words
+from app.workflows.home import scratch
+from app.workflows.intake import Intake
+from db.records import FIELDS, headings
+
+
+@dataclass(frozen=True)
+class Upload:
+    files: Sequence[UploadedFile]
+    dictionary: UploadedFile | None
+    columns: dict[str, str]
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Changes whenever the choice does."""
+        files = [*self.files, *filter(None, [self.dictionary])]
+        return *(file.file_id for file in files), *self.columns.items()
+
+    @contextmanager
+    def intake(self) -> Iterator[Intake]:
+        """On disk, privately, until the block ends."""
+        with scratch() as folder:
+            records = [str(_store(file, folder / str(n))) for n, file in enumerate(self.files)]
+            codes = _store(self.dictionary, folder / "codes") if self.dictionary else None
+            yield Intake(records=records, columns=self.columns, codes=codes)
+
+
+def _store(file: UploadedFile, folder: Path) -> Path:
+    """Under its own name, for messages, less anything that a file system would read into it."""
+    folder.mkdir()
+    name = "".join(char if char.isalnum() or char in " .-()" else "_" for char in file.name)
+    path = folder / (name[-60:].strip(". ") or "upload")
+    file.seek(0)
+    with path.open("wb") as copy:
+        shutil.copyfileobj(file, copy)
+    return path
+
+
+def choose(words: Words, key: str) -> Upload | None:
+    files = st.file_uploader(words("upload"), accept_multiple_files=True, key=f"{key}_files")
+    if not files:
+        return None
+    known = st.session_state.get("headings")
+    if not known or known[0] != files[0].file_id:
+        with scratch() as folder:
+            known = files[0].file_id, headings(_store(files[0], folder / "first"))
+        st.session_state["headings"] = known
+    with st.expander(words("reading_options")):
+        with st.container(horizontal=True):
+            chosen = {
+                field: st.selectbox(
+                    words(f"column_{field}"),
+                    known[1],
+                    index=None,
+                    placeholder=words("automatic"),
+                    key=f"{key}_{field}",
+                    width=190,
+                )
+                for field in FIELDS
+            }
+        dictionary = st.file_uploader(words("dictionary"), key=f"{key}_dictionary")
+    return Upload(
+        files, dictionary, {field: heading for field, heading in chosen.items() if heading}
+    )

@@ -1,0 +1,55 @@
+"""Removing a patient's text from the database and from every bundle."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from app.workflows import bundles
+from app.workflows.home import state
+from app.workflows.storage import database, evidence_id
+from app.workflows.survey import text_key
+from app.workflows.versions import stored_folders
+from clinical.errors import CamseError
+from clinical.notes import Origin
+
+
+@dataclass
+class Erasure:
+    bundles: dict[Path, int] = field(default_factory=dict)  # records removed from each
+    in_database: bool = False
+
+
+def erase_record(record_id: str, others: Sequence[Path] = ()) -> Erasure:
+    """From the stored models, those that `train --out` wrote here, and `others`."""
+    erasure = Erasure()
+    opened = database()
+    known = [*stored_folders(), *filter(bundles.exists, state().outside)]
+    failure = None
+    for folder in dict.fromkeys(path.resolve() for path in (*known, *others)):
+        try:
+            if removed := bundles.remove_records(folder, record_id):
+                opened.mark_erased(record_id, {text_key(record.note) for record in removed})
+                erasure.bundles[folder] = len(removed)
+        except CamseError as error:  # one bad bundle must not shield the rest
+            failure = failure or error
+    if failure:
+        raise CamseError(
+            f"{record_id} may remain in one model; put that right and erase it again. {failure}",
+            chinese=f"{record_id} 可能仍留在某个模型中，请处理后重试。{failure.chinese}",
+        )
+    prefix, _, number = record_id.partition("-")
+    if prefix == Origin.CONFIRMED and number.isdecimal():
+        erasure.in_database = opened.delete_confirmed(int(number))
+    return erasure
+
+
+def withdraw(prediction_id: int, others: Sequence[Path] = ()) -> Erasure:
+    """Undo a confirmation, even if a model has since been trained with it."""
+    confirmed = database().confirmed(prediction_id)
+    return erase_record(evidence_id(confirmed[0].id), others) if confirmed else Erasure()
+
+
+def erase_prediction(prediction_id: int, others: Sequence[Path] = ()) -> Erasure:
+    erasure = withdraw(prediction_id, others)
+    erasure.in_database = database().delete(prediction_id)
+    return erasure

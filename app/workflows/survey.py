@@ -1,0 +1,197 @@
+"""One quick pass over an export: which rows train, which are held out, and why any is left out.
+
+`camse check` prints it and `camse train` follows it, so the two cannot disagree.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from functools import cache
+
+from app.workflows.splitting import Entry, Split, split
+from clinical.coding import Coder
+from clinical.dates import parse_date
+from clinical.demographics import parse_age, parse_sex
+from clinical.diseases import Disease
+from clinical.errors import CamseError
+from clinical.notes import MAX_CHARACTERS, Note, Origin
+from clinical.redaction import deidentified, states_conclusion, without_conclusion
+from clinical.text import canonical
+from db.records import Row
+
+RARE = 5  # records; a diagnosis with fewer is seldom ranked first
+
+_Cells = tuple[str, str]  # of the diagnosis code and its name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy:
+    coder: Coder = field(default_factory=Coder)
+    merge: bool = False  # names by their codes, even in an export with no codes
+    min_records: int = 1
+    erased: Callable[[Row], bool] = lambda row: False
+    held_out: float = 0.1
+    seed: int = 0
+
+
+class Why(StrEnum):
+    """A row is left out. Each value is a phrase of translations.toml."""
+
+    SHIFTED = "shifted"
+    TOO_LONG = "too_long"
+    EMPTY = "empty"
+    ERASED = "erased"
+    NO_DIAGNOSIS = "no_diagnosis"
+    DUPLICATE = "duplicate"
+    TOO_RARE = "too_rare"
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    table: str
+    row: int
+    reason: Why
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int
+    kept: dict[int, Disease]  # by position among the rows
+    unlabelled: set[int]
+    split: Split
+    left_out: list[LeftOut]
+    unread: Counter[str]  # fields that were filled in, but not understood
+    naming_their_label: int
+    stating_a_conclusion: int
+
+    @property
+    def diseases(self) -> Counter[Disease]:
+        return Counter(self.kept.values())
+
+
+def text_key(note: Note) -> str:
+    return _digest(canonical(note.text))
+
+
+def _digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def stored_note(row: Row) -> Note:
+    """The note as a model may learn and cite it."""
+    note = row.note.checked()
+    if row.origin == Origin.STARTER:
+        return note
+    return without_conclusion(deidentified(note, row.identifiers))
+
+
+def check_trainable(found: Survey) -> None:
+    if len(found.diseases) < 2:
+        raise CamseError(
+            f"The records have {'only one diagnosis' if found.kept else 'no usable row'}:"
+            " training needs notes of at least two different diagnoses.",
+            chinese="可用的诊断不足两种：训练至少需要两种不同诊断的病历。",
+        )
+    if not found.split.held_out:
+        raise CamseError(
+            "No diagnosis has two really different notes, so none can be held out: add records.",
+            chinese="每种诊断都没有两份明显不同的病历，无法留出验证集：请补充病历。",
+        )
+
+
+def problem_of(row: Row) -> tuple[Why, str] | None:
+    """Why a row's note cannot be used, and a detail."""
+    if row.problem:
+        return Why.SHIFTED, row.problem
+    if len(row.note.chief_complaint) + len(row.note.hpi) > MAX_CHARACTERS:
+        return Why.TOO_LONG, ""
+    if len(row.note.text) < 40:  # a longer one has more in it than headings
+        try:
+            row.note.checked()
+        except CamseError:
+            return Why.EMPTY, ""
+    return None
+
+
+def survey(rows: Iterable[Row], policy: Policy) -> Survey:
+    left_out: list[tuple[int, LeftOut]] = []
+    unlabelled = set()
+    unread: Counter[str] = Counter()
+    read: list[tuple[Entry, str, int, _Cells]] = []
+    parsers = {"age": cache(parse_age), "sex": cache(parse_sex), "date": parse_date}
+    cells: dict[_Cells, _Cells] = {}  # each distinct pair is held once
+    position = -1
+    for position, row in enumerate(rows):
+        problem = problem_of(row) or ((Why.ERASED, "") if policy.erased(row) else None)
+        if problem is None and not re.search(r"\w", row.diagnosis):
+            problem = Why.NO_DIAGNOSIS, ""
+            unlabelled.add(position)
+        if problem:
+            left_out.append((position, LeftOut(row.table, row.number, *problem)))
+            continue
+        values = {"age": row.note.age, "sex": row.note.sex, "date": row.date}
+        unread.update(name for name, value in values.items() if value and not parsers[name](value))
+        visited: date | None = parse_date(row.date)
+        entry = Entry(
+            position, canonical(row.note.text), row.patient, visited, row.origin != Origin.EXPORT
+        )
+        pair = row.diagnosis, row.diagnosis_name
+        read.append((entry, row.table, row.number, cells.setdefault(pair, pair)))
+
+    found = _diseases(Counter(pair for entry, _, _, pair in read if not entry.added), cells, policy)
+    by_label = {disease.label: disease for disease in found.values()}
+    names = {label: canonical(disease.name) for label, disease in by_label.items()}
+
+    firsts: dict[tuple[str, str], tuple[Entry, str, int]] = {}
+    for entry, table, number, pair in read:
+        entry.label = found[pair].label
+        first = firsts.setdefault((entry.text, entry.label), (entry, table, number))
+        if first[0] is not entry:
+            left_out.append(
+                (
+                    entry.position,
+                    LeftOut(table, number, Why.DUPLICATE, f"{first[1]} row {first[2]}"),
+                )
+            )
+    counts = Counter(label for _, label in firsts)
+    entries = []
+    for entry, table, number in firsts.values():
+        if counts[entry.label] >= policy.min_records:
+            entries.append(entry)
+        else:
+            left_out.append((entry.position, LeftOut(table, number, Why.TOO_RARE, entry.label)))
+    return Survey(
+        rows=position + 1,
+        kept={entry.position: by_label[entry.label] for entry in entries},
+        unlabelled=unlabelled,
+        split=split(entries, share=policy.held_out, seed=policy.seed),
+        left_out=[item for _, item in sorted(left_out, key=lambda pair: pair[0])],
+        unread=unread,
+        naming_their_label=sum(names[entry.label] in entry.text for entry in entries),
+        stating_a_conclusion=sum(states_conclusion(entry.text) for entry in entries),
+    )
+
+
+def _diseases(
+    exported: Counter[_Cells], everything: Iterable[_Cells], policy: Policy
+) -> dict[_Cells, Disease]:
+    """The class of each pair of cells. Names merge by code only in an export that has codes."""
+    coder = policy.coder
+    merge = policy.merge or any(coder.stated(cell) for pair in exported for cell in pair)
+    by_label: dict[str, Disease] = {}
+    by_code: dict[str, Disease] = {}
+    found = {}
+    # Commonest first: that gives a code its name, and added records their class.
+    for pair in dict.fromkeys([*(pair for pair, _ in exported.most_common()), *everything]):
+        disease = coder.disease(*pair, merge=merge) or Disease(pair[0], None, pair[0])
+        if pair not in exported and disease.code in by_code:
+            disease = by_code[disease.code]
+        found[pair] = by_label.setdefault(disease.label, disease)
+        if disease.code:
+            by_code.setdefault(disease.code, found[pair])
+    return found

@@ -1,0 +1,105 @@
+"""From what a diagnosis cell says to a disease. A code is never guessed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from clinical.diseases import Disease, built_in, profiles
+from clinical.text import canonical
+
+# J06.900x003, I10.x09, j069, or a dagger and asterisk pair. Without its dot a code must stand
+# apart from other words, since B12缺乏 and T12骨折 are names.
+_ONE = r"[a-z]\d\d(?:\.[\dx]{1,4}(?:x\d+)?|[\dx]{0,4}(?:x\d+)?(?![^\s+†*;,/|、。)\]]))"
+_CODE = re.compile(
+    rf"(?<![a-z\d.])(?:{_ONE})(?![a-z\d]|\.\d)[+†*]?(?:{_ONE}[+†*]?)?", re.IGNORECASE
+)
+_NUMBERING = re.compile(r"(?:^|(?<=[\s;,。]))(?:\(?[1-9][.、)](?!\d[^型])|[①-⑨])\s*")
+_WIDE = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+
+
+def fold(code: str) -> str:
+    """A full code's first four characters. Of a pair, the dagger code is the diagnosis."""
+    halves = re.findall(r"([A-Z]\d\d)\.?(\d?)[\dX]*([+†*]?)", code.upper())
+    category, digit, _ = next((half for half in halves if half[2] != "*"), halves[0])
+    return category if not digit or category in built_in() else f"{category}.{digit}"
+
+
+def split_code(text: str) -> tuple[str, str]:
+    """The code that `text` opens with, or "", and the rest."""
+    found = _CODE.match(text.translate(_WIDE))
+    return (found[0], text[found.end() :].strip()) if found else ("", text)
+
+
+def _first(cell: str) -> str:
+    """The first of the diagnoses in a cell, as typed."""
+    narrow = cell.translate(_WIDE)
+    breaks = [found.span() for found in _NUMBERING.finditer(narrow)]
+    if narrow.startswith(("1.", "1、")):  # then the second may follow with nothing between
+        breaks += [found.span() for found in re.finditer(r"(?<=[\u4e00-\u9fff])2[.、]", narrow)]
+    breaks += [found.span() for found in re.finditer(r"[;|\n]", narrow)]
+    start = 0
+    for end, following in [*sorted(breaks), (len(cell), len(cell))]:
+        if part := cell[start:end].strip(" \t\r\u3000,，。"):
+            return part
+        start = max(start, following)
+    return ""
+
+
+def _key(name: str) -> str:
+    return canonical(name).rstrip("。")
+
+
+class Coder:
+    """Knows the built-in names and aliases, and a hospital's dictionary of (full code, name)."""
+
+    def __init__(self, dictionary: Sequence[tuple[str, str]] = ()) -> None:
+        self.full_codes: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        listed = defaultdict(set)
+        for full, name in dictionary:
+            self.full_codes[fold(full)].append((full, name))
+            listed[_key(name)].add(fold(full))
+        self._codes: dict[str, str | None] = {
+            _key(name): code
+            for code, disease in built_in().items()
+            for name in (disease.name, *profiles()[code].aliases)
+        }
+        # The hospital's word wins, and a name that it lists under two codes has none.
+        self._codes |= {
+            key: min(codes) if len(codes) == 1 else None for key, codes in listed.items()
+        }
+
+    def stated(self, cell: str) -> str | None:
+        """The code written in the cell's first diagnosis: `J06.900`, or `上感(J06.900)`."""
+        first = _first(cell).translate(_WIDE)
+        bracketed = re.fullmatch(r"[^,/、]*?(?:[(\[]\s*([^()\[\]]*)[)\]]|\s(\S+))", first)
+        code = split_code(first)[0]
+        if not code and bracketed and "." in (inner := bracketed[1] or bracketed[2] or ""):
+            code = split_code(inner)[0]
+        return fold(code) if code else None
+
+    def disease(self, cell: str, name_cell: str = "", *, merge: bool) -> Disease | None:
+        """None if no diagnosis is written. With `merge`, a known name becomes its code."""
+        name = _first(name_cell) or _first(cell)
+        if code := self.stated(cell) or self.stated(name_cell):
+            return self._coded(code, split_code(name)[1])
+        if not name:
+            return None
+        # Commas and slashes part diagnoses, but they are also in names: try the whole one first.
+        leading = re.split("[,，、/ ]", name)[0]
+        code = self._codes.get(_key(name))
+        if merge and (code := code or self._codes.get(_key(leading))):
+            return self._coded(code, name)
+        known = built_in().get(code or "")
+        return Disease(name, code, name, known.name_en if known and known.name == name else None)
+
+    def _coded(self, code: str, written: str) -> Disease:
+        if code in built_in():
+            return built_in()[code]
+        name = unspecified(code, self.full_codes.get(code, []))
+        return Disease(code, code, name[1] if name else written or code)
+
+
+def unspecified(code: str, choices: Sequence[tuple[str, str]]) -> tuple[str, str] | None:
+    """The full code that adds no grade or site to `code`: J06.900, or I10.x00."""
+    plain = re.compile(rf"{re.escape(code)}(\.X)?0*[+†*]?", re.IGNORECASE)
+    return next((choice for choice in choices if plain.fullmatch(choice[0])), None)

@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+from clinical.notes import Note
+from clinical.redaction import deidentified, without_conclusion
+
+
+def both(marked):
+    return Note(hpi=re.sub(r"[\[\]]", "", marked)), re.sub(r"\[.*?\]", "*", marked)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "患者[王秀英]咳嗽3天，电话[138 0000 0000]。",
+        "身份证[１１０１０１１９９００１０１１２３Ｘ]，医保卡号：[A1234567]",
+        "[家住某市幸福路12号3栋]，由其子[劉建國]送来",
+        "姓名：[阿依古丽·买买提]，请[周]医生会诊",
+        "患者高热3天，黄疸，WBC 12×10⁹/L，HCG 12000 IU/L，20260105起服阿莫西林，谢谢医生",
+    ],
+)
+def test_identifiers_go_and_the_rest_stays_as_typed(marked):
+    note, expected = both(marked)
+    assert deidentified(note).hpi == expected
+
+
+def test_a_name_from_its_column_is_removed_wherever_it_stands():
+    note = Note("高兴咳嗽", "医生说高 兴要复查", age="13800000000", sex="女")
+    assert deidentified(note, ["高兴"]) == Note("*咳嗽", "医生说*要复查", sex="女")
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "腹痛，门诊拟“[急性阑尾炎]”收入院。",
+        "咳嗽，以[肺炎]收住我科",
+        "咽痛。初步诊断：[急性咽炎，鼻炎]。予对症处理",
+        "【诊断】[上感]",
+        "外院诊断为肺炎，超声诊断：胆囊结石",
+    ],
+)
+def test_only_the_visits_own_conclusion_is_masked(marked):
+    note, expected = both(marked)
+    assert without_conclusion(note).hpi == expected

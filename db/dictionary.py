@@ -1,32 +1,29 @@
 """Reading a hospital's own dictionary of diagnosis codes."""
 
-import re
 from pathlib import Path
 
 from clinical.coding import split_code
 from clinical.errors import CamseError
-from db.tables import read_tables
+from db.tables import read_tables, stripped
 
 
 def read_dictionary(path: Path) -> list[tuple[str, str]]:
     """(full code, name) pairs, from any table with both, or from lines of `code name`."""
-    entries = []
-    for _, rows in read_tables(path):
-        for _, cells in rows:
-            cells = [cell.strip() for cell in cells if cell.strip()]
-            for at, cell in enumerate(cells):
-                code, rest = split_code(cell)
-                if code:
-                    # In a list of `code name` lines, commas in a name were taken for separators.
-                    names = (
-                        ["，".join([rest, *cells[at + 1 :]])]
-                        if rest
-                        else cells[at + 1 :] + cells[:at]
-                    )
-                    entries += [
-                        (code, name) for name in names if re.search("[\u4e00-\u9fff]", name)
-                    ][:1]
-                    break
-    if not entries:
-        raise CamseError(f"{path.name} lists no codes: each row needs an ICD-10 code and its name.")
-    return entries
+    found = (_entry(cells) for _, rows in read_tables(path) for _, cells in rows)
+    if entries := list(filter(None, found)):
+        return entries
+    raise CamseError(f"{path.name} lists no codes: each row needs an ICD-10 code and its name.")
+
+
+def _entry(cells: list[str]) -> tuple[str, str] | None:
+    cells = list(filter(None, map(stripped, cells)))
+    for at, cell in enumerate(cells):
+        code, rest = split_code(cell)
+        if code and rest:  # a line of `code name`, whose commas were taken for separators
+            return code, "，".join([rest, *cells[at + 1 :]])
+        if code:
+            others = [*cells[at + 1 :], *cells[:at]]
+            names = [name for name in others if name[0].isalpha() or not name.isascii()]
+            names = [name for name in names if not split_code(name)[0]]
+            return (code, min(names, key=str.isascii)) if names else None  # Chinese, if it has both
+    return None

@@ -12,7 +12,7 @@ from clinical.data import ASSETS
 from clinical.errors import CamseError
 from clinical.notes import Note, Origin, Record
 from clinical.text import canonical
-from db.tables import TOP_ROWS, Query, Rows, read_tables
+from db.tables import TOP_ROWS, Query, Rows, read_tables, stripped
 
 FIELDS = (
     "id",
@@ -137,7 +137,7 @@ class _Layout:
         rest: Iterable[tuple[int, list[str]]],
     ) -> None:
         self.table, self.rest = table, rest
-        self.header = header = [cell.strip() for cell in header]
+        self.header = header = list(map(stripped, header))
         keys = [_key(cell) if len(cell) < 100 else "" for cell in header]
         self.positions = {name: header.index(h) for name, h in columns.items() if h in header}
         for name in FIELDS:
@@ -164,7 +164,7 @@ class _Layout:
     def row(self, number: int, cells: list[str], position: int, origin: Origin) -> Row | None:
         """None for what is not a record: an empty row, a repeated header, or a total."""
         width = len(self.header)
-        cells = [cell.strip() for cell in cells]
+        cells = list(map(stripped, cells))
         padded = cells + [""] * (width - len(cells))
         values = dict.fromkeys(FIELDS, "")
         for name, at in self.positions.items():

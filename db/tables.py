@@ -48,6 +48,8 @@ def read_tables(source: Path | Query) -> Iterator[tuple[str, Rows]]:
     except OSError as error:
         raise CamseError(f"Cannot read {source} ({error.strerror}): check the path.") from error
     _check_size(source, size)
+    if not size:
+        raise CamseError(f"{source.name} is empty: export it again.")
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         tables = _sheets(source)
     elif start.startswith(b"PAR1"):
@@ -57,6 +59,11 @@ def read_tables(source: Path | Query) -> Iterator[tuple[str, Rows]]:
     for sheet, rows in tables:
         name = f"{source.name} [{sheet}]" if sheet else source.name
         yield name, _limited(name, rows)
+
+
+def stripped(cell: str) -> str:
+    """Fixed-width exports pad with NULs, and some guard a number with a zero-width mark."""
+    return cell.strip().strip("\0\ufeff\u200b\u200e ")
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -92,9 +99,9 @@ def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
             with zipfile.ZipFile(path) as archive:
                 _check_size(path, sum(member.file_size for member in archive.infolist()))
         with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            workbook = CalamineWorkbook.from_filelike(file)
         for name in workbook.sheet_names:
-            rows = workbook.get_sheet_by_name(name).iter_rows()
+            rows = workbook.get_sheet_by_name(name, load_merged_cells=False).iter_rows()
             yield name if len(workbook.sheet_names) > 1 else "", enumerate(map(_cells, rows), 1)
     except (CalamineError, zipfile.BadZipFile):
         raise CamseError(

@@ -98,7 +98,7 @@ def test_a_row_with_a_stray_separator_is_marked(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "no text column"),
+        ("", "is empty"),
         ("id,diagnosis\n1,J06.9", "no text column"),
         ("id,hpi\n1,咳嗽", "no diagnosis column"),
         ("hpi,hpi,diagnosis\n咳,嗽,J06.9", "two columns"),

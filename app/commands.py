@@ -87,7 +87,8 @@ def evaluate(options: Namespace) -> None:
     intake = _intake(options)
     with terminal.progress("First start") as report:
         bundle = open_model(options.model, report)
-    evaluation = evaluate(bundle.ranker, intake.rows(labelled=True), intake.coder)
+    coder = intake.coder(bundle.manifest.full_codes)
+    evaluation = evaluate(bundle.ranker, intake.rows(labelled=True), coder)
     if options.report:
         write_report(evaluation, options.report, model=bundle.manifest.version, intake=intake)
     if options.json:

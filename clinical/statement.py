@@ -5,21 +5,20 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from clinical.demographics import Age, Sex
+from clinical.text import CleanText
 
 _AGE_GROUP_STARTS = (0, 0.25, 1, 3, 6, 10, 20, 30, 40, 50, 60, 70)
 AGE_GROUPS = len(_AGE_GROUP_STARTS) + 1
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class Statement(CleanText):
     """Canonical text with what the note denies cut out, and who it is about.
 
     The first `split` characters are the chief complaint. Character `i` is at `offsets[i]` in
     `Note.text`.
     """
 
-    text: str
-    offsets: tuple[int, ...]
     split: int
     age: Age | None = None
     sex: Sex | None = None

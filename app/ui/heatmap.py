@@ -4,7 +4,9 @@ from html import escape
 
 import plotly.graph_objects as go
 
-_COLOURS = [[0, "#c2570c"], [0.5, "#f7f7f7"], [1, "#0b6bb5"]]  # safe for the colour-blind
+_COLOURS = [(0.0, "#c2570c"), (0.5, "#f7f7f7"), (1.0, "#0b6bb5")]  # safe for the colour-blind
+# SAS has fourteen times as many cells as SMS, each adding little: small values need a tint too.
+_SENSITIVE = sorted([*_COLOURS, (0.46, "#f0c3a3"), (0.54, "#a9cbe8")])
 
 
 def heatmap(
@@ -18,6 +20,7 @@ def heatmap(
     """Colours span ±`limit`, or the largest value."""
     # Plotly reads tags and links in labels.
     rows, columns = ([escape(label, quote=False) for label in side] for side in (rows, columns))
+    colours = _COLOURS if limit else _SENSITIVE
     limit = limit or max(abs(value) for row in values for value in row) or 1
     hover = [
         [f"{row} ↔ {column} ({'SMS' if u == v else 'SAS'})" for v, column in enumerate(columns)]
@@ -28,7 +31,7 @@ def heatmap(
         z=values,
         text=hover,
         hovertemplate="%{text}<br>%{z:.4f}<extra></extra>",
-        colorscale=_COLOURS,
+        colorscale=colours,
         zmin=-limit,
         zmax=limit,
         xgap=1,

@@ -1,13 +1,14 @@
 """Why a note got its ranking: attention, the SMS/SAS matrix, and words for and against."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from app.workflows.ranking import Ranker
+from clinical.context import Status
 from clinical.notes import Note
 from clinical.reading import read
 from clinical.statement import Statement
@@ -16,6 +17,8 @@ from model.batches import Batch
 
 _DELETION_BUDGET = 16_000  # characters scored to weigh a note's words
 _MIN_DELETIONS = 8
+_OTHER_WORD = 0.3  # a finding makes a better label than 出现 or 天
+_CLOSE = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,9 @@ class Attended:
         chosen = self.attention if scale is None else self.attention[scale, None]
         chosen = chosen if subspace is None else chosen[:, subspace, None]
         weights = chosen.mean((0, 1))
-        return (weights / weights.max().clamp(min=1e-9)).tolist()
+        # Against the average, so that one very dark character does not wash out the rest.
+        relative = weights * weights.count_nonzero()
+        return (relative / 2.5).tanh().pow(1.5).tolist()
 
 
 @dataclass(frozen=True)
@@ -54,28 +59,47 @@ class WordEffects:
 def attend(ranker: Ranker, note: Note) -> tuple[Attended, Tensor]:
     """The note with its attention, and its tensor T."""
     ensemble = ranker.ensemble
-    statement = read(note).statement
+    reading = read(note)
+    statement = reading.statement
     batch = Batch.of([ensemble.vocabulary.encode(statement)], ensemble.device)
     tensor, attention = ensemble.camse.encoder(batch)
     attention = attention[0, ..., : len(statement.text)].cpu()
     typed = attention.new_zeros(*attention.shape[:2], len(note.text))
     typed[..., list(statement.offsets)] = attention
 
-    spans = ensemble.vocabulary.word_spans(statement)
-    words = [(start, end) for start, end in spans if statement.text[start].isalnum()]
-    labels = [[_top_words(note, statement, words, row) for row in scale] for scale in attention]
-    return Attended(note, typed, labels), tensor
+    found = [mention.span for mention in reading.mentions if mention.status == Status.PRESENT]
+    spans = dict.fromkeys(found, 1.0)
+    inside = {position for span in found for position in range(*span)}
+    for start, end in _words(ranker, statement):
+        if inside.isdisjoint(statement.offsets[start:end]):
+            spans[statement.typed(start, end)] = _OTHER_WORD * min(end - start, 2) / 2
+    return Attended(note, typed, _labels(note.text, spans, typed)), tensor
 
 
-def _top_words(note: Note, statement: Statement, words: Sequence[Span], attention: Tensor) -> str:
-    """The most attended word, and the next if it comes close."""
-    weights = attention.tolist()
-    totals: dict[str, float] = {}
-    for start, end in words:
-        word = "".join(note.text[offset] for offset in statement.offsets[start:end])
-        totals[word] = totals.get(word, 0) + sum(weights[start:end])
-    best = sorted(totals, key=totals.__getitem__, reverse=True)[:2]
-    return " ".join(word for word in best if totals[word] >= 0.7 * totals[best[0]])
+def _words(ranker: Ranker, statement: Statement) -> list[Span]:
+    spans = ranker.ensemble.vocabulary.word_spans(statement)
+    return [(start, end) for start, end in spans if statement.text[start].isalnum()]
+
+
+def _labels(text: str, spans: dict[Span, float], attention: Tensor) -> list[list[str]]:
+    """For each subspace, the words it attends to most, and the next if they come close.
+
+    `spans` says how readily each is used as a label.
+    """
+    totals: dict[str, Tensor] = {"": attention.new_zeros(attention.shape[:2])}
+    for (start, end), readiness in spans.items():
+        words = text[start:end]
+        totals[words] = totals.get(words, 0) + readiness * attention[..., start:end].sum(-1)
+    names = list(totals)
+    values, best = torch.stack(list(totals.values()), -1).topk(min(2, len(names)))
+    close = (values >= _CLOSE * values[..., :1]).tolist()
+    return [
+        [
+            " ".join(compress((names[at] for at in top), near))
+            for top, near in zip(*scale, strict=True)
+        ]
+        for scale in zip(best.tolist(), close, strict=True)
+    ]
 
 
 @torch.no_grad()
@@ -97,8 +121,7 @@ def word_effects(ranker: Ranker, note: Note) -> WordEffects:
     """Delete each word in turn and rank again. A long note loses a run of words at a time."""
     reading = read(note)
     statement = reading.statement
-    words = ranker.ensemble.vocabulary.word_spans(statement)
-    words = [(start, end) for start, end in words if statement.text[start].isalnum()]
+    words = _words(ranker, statement)
     deletions = max(_DELETION_BUDGET // max(len(statement.text), 1), _MIN_DELETIONS)
     run = max(-(-len(words) // deletions), 1)
     spans = [(words[at][0], words[at : at + run][-1][1]) for at in range(0, len(words), run)]
@@ -106,5 +129,5 @@ def word_effects(ranker: Ranker, note: Note) -> WordEffects:
     logits = ranker.logits(ranker.score(variants)).clamp(min=-1e4).cpu().double()
     logs = functional.log_softmax(logits, -1)
     log_odds = logs - (-logs.exp()).clamp(min=-1 + 1e-12).log1p()
-    typed = [(statement.offsets[start], statement.offsets[end - 1] + 1) for start, end in spans]
+    typed = [statement.typed(*span) for span in spans]
     return WordEffects(typed, (log_odds[0] - log_odds[1:]).float())

@@ -1,6 +1,6 @@
 """What the user gave to be read, whether on the command line or on the page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -35,9 +35,10 @@ class Intake:
     def rows(self, *, labelled: bool) -> Records:
         return Records(self.sources, labelled, self.columns)
 
-    @cached_property
-    def coder(self) -> Coder:
-        return Coder(read_dictionary(self.codes) if self.codes else ())
+    def coder(self, trained_with: Mapping[str, list[tuple[str, str]]] | None = None) -> Coder:
+        """With the dictionary that was given, or else the one that a model was trained with."""
+        kept = [entry for entries in (trained_with or {}).values() for entry in entries]
+        return Coder(read_dictionary(self.codes) if self.codes else kept)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +72,7 @@ class TrainingSet:
         erased = erased_records()
         ids = {record_id for record_id, _ in erased}
         return Policy(
-            coder=self.intake.coder,
+            coder=self.intake.coder(),
             merge=self.merge_by_code,
             min_records=self.min_records,
             erased=lambda row: row.id in ids and (row.id, text_key(stored_note(row))) in erased,

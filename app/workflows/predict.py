@@ -54,7 +54,8 @@ def lines(diagnoser: Diagnoser, intake: Intake, report: Report) -> Iterator[Line
     source = intake.rows(labelled=False)
     total = sum(1 for _ in source)  # which also finds a fault in the last row before any work
     ranker = diagnoser.bundle.ranker
-    recorded = cache(partial(recorded_disease, ranker, intake.coder))
+    coder = intake.coder(diagnoser.bundle.manifest.full_codes)
+    recorded = cache(partial(recorded_disease, ranker, coder))
     rows = iter(source)
     done = 0
     while chunk := [(row, problem_of(row)) for row in islice(rows, _CHUNK)]:

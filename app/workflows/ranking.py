@@ -58,7 +58,8 @@ def encode_records(
 class Ranker:
     def __init__(self, diseases: Sequence[Disease], ensemble: Ensemble, evidence: Evidence) -> None:
         self.diseases, self.ensemble, self.evidence = diseases, ensemble, evidence
-        self._by_label = {disease.label: label for label, disease in enumerate(diseases)}
+        self._by_label = {disease.name: label for label, disease in enumerate(diseases)}
+        self._by_label |= {disease.label: label for label, disease in enumerate(diseases)}
         by_size = evidence.counts.argsort(stable=True).tolist()  # so the commonest name has a code
         self._by_code = {code: label for label in by_size if (code := diseases[label].code)}
 

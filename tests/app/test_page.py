@@ -20,7 +20,7 @@ from playwright.sync_api import expect, sync_playwright
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
 CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on the PATH")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 HOSTILE = '咳嗽<img src="//x.invalid/a" onerror="alert(1)"> ![a](//x.invalid/b) **流涕** :red[咽痛]'
 
@@ -94,7 +94,7 @@ def test_paste_diagnose_explain_save_reopen_and_export(page, port, starter_home)
 
     page.get_by_text("匹配矩阵").click()
     expect(page.locator(".heatmaplayer image")).to_have_count(2)
-    expect(page.locator(".ytick")).to_have_count(30)
+    expect(page.locator(".ytick text")).to_have_count(30)
     page.get_by_text("支持与反对").click()
     expect(page.get_by_text("CAMSE：与既往病历比对")).to_be_visible()
     page.get_by_text("显示全部 98 个诊断").click()
@@ -176,10 +176,10 @@ def test_another_site_cannot_talk_to_the_page(port, host, origin, status):
 
 
 def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, records, tmp_path):
-    names = {"J06.9": "伤风", "A09.9": "泄泻"}
+    cells = {"J06.9": "Z99.901,伤风", "A09.9": ",泄泻"}
     export = tmp_path / "门诊.csv"
     lines = ["某某卫生院门诊明细", "门诊号,姓名,主诉,病情经过,诊断编码,西医诊断"] + [
-        f"{n:06},张伟,{r.note.chief_complaint},张伟{r.note.hpi},{'Z99.9' if r.diagnosis == 'J06.9' else ''},{names[r.diagnosis]}"
+        f"{n:06},张伟,{r.note.chief_complaint},张伟{r.note.hpi},{cells[r.diagnosis]}"
         for n, r in enumerate(records[20:60])
     ]
     export.write_text("\r\n".join([*lines, "合计,40"]), "gb18030")
@@ -190,6 +190,7 @@ def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, 
         page.get_by_text("模型", exact=True).click()
         page.locator(".st-key-train_files input").set_input_files(export)
         page.get_by_text("列对应和诊断字典").click()
+        page.wait_for_timeout(1000)  # a menu closes if the section is still unfolding
         page.locator(".st-key-train_hpi input").click()
         page.get_by_role("option", name="病情经过").click()
         expect(page.get_by_text("现病史 ← 病情经过")).to_be_visible()

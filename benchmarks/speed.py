@@ -1,15 +1,20 @@
 """A warm diagnosis over the starter's 98 codes, against the literal reference, in one run."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from tempfile import TemporaryDirectory
+from uuid import uuid4
 
-from app.workflows import starter
-from app.workflows.diagnose import Diagnoser
+from app.workflows import history
 from app.workflows.explain import compare, word_effects
-from app.workflows.ranking import Ranker, silent
+from app.workflows.live import LiveModel
+from app.workflows.ranking import Ranker
 from benchmarks import common
 from clinical.notes import MAX_CHARACTERS, Note
 from clinical.reading import read
@@ -40,8 +45,19 @@ def literal(ranker: Ranker, notes: Sequence[Note]) -> Callable[[Note], object]:
     return lambda note: reference.nearest_scores(ranker.ensemble.camse, *prepared[note])
 
 
+def confirm(live: LiveModel, note: Note) -> None:
+    """Save a note as evidence, and have the model take it up."""
+    diagnoser = live.current()
+    verdict = history.Verdict(disease=diagnoser.bundle.ranker.diseases[0], as_evidence=True)
+    history.save(uuid4().hex, note, diagnoser.diagnose(note), verdict)
+    live.current()
+
+
 def main() -> None:
-    diagnoser = Diagnoser(starter.load(silent))
+    live = LiveModel()
+    started = time.perf_counter()
+    diagnoser = live.current()
+    first_start = 1000 * (time.perf_counter() - started)
     ranker = diagnoser.bundle.ranker
     notes = [record.note for record in read_records(common.NOTES / "typical.csv", labelled=True)]
     few = notes[::20]
@@ -59,10 +75,18 @@ def main() -> None:
     for length in (MAX_CHARACTERS // 10, MAX_CHARACTERS):
         long = [replace(Note(), hpi=text[:length])] * 3
         timed[f"one diagnosis of {length:,} characters"] = milliseconds(diagnoser.diagnose, long)
+    timed["confirming a note as evidence"] = milliseconds(partial(confirm, live), few)
+    timed["first start: building the starter's evidence"] = first_start
+    command = [sys.executable, "-m", "app", "diagnose"]
+    timed["`camse diagnose`, cold"] = milliseconds(
+        lambda note: subprocess.run([*command, note.hpi], capture_output=True, check=True), few[:3]
+    )
     print(common.hardware(), end="\n\n")
     common.print_table(["what", "ms"], [[name, f"{value:.1f}"] for name, value in timed.items()])
     print(f"A diagnosis is {slow / whole:.0f} times faster than the literal reference.")
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as folder:
+        os.environ["CAMSE_HOME"] = folder
+        main()

@@ -216,7 +216,11 @@ def _json(path: Path, file: TextIO, *, array: bool) -> Rows:
     keys = list(dict.fromkeys(key for _, item in objects() for key in item))
     yield 0, keys
     for number, item in objects():
-        yield number, _cells(map(item.get, keys))
+        # JSON can hold half of an emoji, which could never be written to a file.
+        yield (
+            number,
+            [cell.encode(errors="replace").decode() for cell in _cells(map(item.get, keys))],
+        )
 
 
 def _markup(file: TextIO) -> Rows:

@@ -1,16 +1,20 @@
 """Removing a patient's text from the database and from every bundle."""
 
+import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from app.workflows import bundles
-from app.workflows.home import state
+from app.workflows.home import home, models_path, state
 from app.workflows.storage import database, evidence_id
 from app.workflows.survey import text_key
 from app.workflows.versions import stored_folders
 from clinical.errors import CamseError
 from clinical.notes import Origin
+
+_ABANDONED = 3600  # seconds
 
 
 @dataclass
@@ -21,6 +25,7 @@ class Erasure:
 
 def erase_record(record_id: str, others: Sequence[Path] = ()) -> Erasure:
     """From the stored models, those that `train --out` wrote here, and `others`."""
+    _sweep()
     erasure = Erasure()
     opened = database()
     known = [*stored_folders(), *filter(bundles.exists, state().outside)]
@@ -41,6 +46,15 @@ def erase_record(record_id: str, others: Sequence[Path] = ()) -> Erasure:
     if prefix == Origin.CONFIRMED and number.isdecimal():
         erasure.in_database = opened.delete_confirmed(int(number))
     return erasure
+
+
+def _sweep() -> None:
+    """Delete the drafts that killed processes left behind, since they hold patient text too."""
+    for path in models_path().glob(".*.old"):
+        bundles.exists(path.with_name(path.stem[1:]))  # restores it, if it is the only copy
+    for path in [*home().glob(".scratch*"), *models_path().glob(".*")]:
+        if time.time() - path.stat().st_mtime > _ABANDONED:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def withdraw(prediction_id: int, others: Sequence[Path] = ()) -> Erasure:

@@ -1,6 +1,7 @@
 """Confirmed evidence, erasing, retention, backups and the page's training job."""
 
 import os
+import shutil
 import time
 from datetime import timedelta
 
@@ -79,7 +80,8 @@ def test_an_erased_record_leaves_a_running_model_and_does_not_come_back(
 ):
     live, record = LiveModel(), records[-1]
     assert record.id in cited(live)
-    assert holding(home, record.note.hpi) == ["evidence.json"]
+    os.utime(shutil.copytree(active, active.with_name(".killed-draft")), (0, 0))
+    assert holding(home, record.note.hpi) == ["evidence.json"] * 2
     assert camse("forget", "--record", record.id)[0] == 0
     assert (record.id in cited(live), holding(home, record.note.hpi)) == (False, [])
     assert (

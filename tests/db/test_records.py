@@ -74,6 +74,10 @@ def test_usual_spellings_read_alike(tmp_path, content):
     assert plain(read(tmp_path, content)) == [Record("007", Note(hpi="咳嗽"), "J06.9")]
 
 
+def test_half_an_emoji_is_replaced(tmp_path):
+    assert read(tmp_path, '{"hpi": "咳\\ud83d"}', labelled=False)[0].note.hpi == "咳?"
+
+
 def test_a_mapping_names_unusual_columns(tmp_path):
     rows = read(
         tmp_path, "标题\n甲,乙,年龄(月)\n咳嗽,上感,8", columns={"hpi": "甲", "diagnosis": "乙"}

@@ -43,7 +43,7 @@ def cached(folder: Path, name: str, compute: Callable[[], Tensors] | None) -> Te
 
 def with_classifier(data: Dataset, settings: Settings, cache: Path) -> Trainer:
     """A trainer whose embeddings and LSTM-MLP are shared by all runs that would learn the same."""
-    shared = ("seed", "units", "marks", "token_dropout", "averaging")
+    shared = ("seed", "units", "marks")
     own = replace(Settings(), **{name: getattr(settings, name) for name in shared})
     key = hashlib.sha256(
         repr((own, data.training, [s.text for s in data.statements])).encode()

@@ -33,7 +33,6 @@ RUNS = {
     "no overlap penalty": replace(_SMALL, overlap_penalty=0),
     "with gradient through the evidence": replace(_SMALL, evidence_gradient=True),
     "with cross-fitted neighbours": replace(_SMALL, folds=2),
-    "with an adversarial step": replace(_SMALL, camse_adversarial=1),
     "full encoder": Settings(),
     "one loss for all scales": Settings(separate_scales=False),
 }

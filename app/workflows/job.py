@@ -63,9 +63,8 @@ def start(training_set: TrainingSet, *, epochs: int | None = None) -> None:
         dismiss()
         intake = training_set.intake
         copies = []
-        for number, given in enumerate(
-            intake.records + ([str(intake.codes)] if intake.codes else [])
-        ):
+        files = [*intake.records, str(intake.codes)] if intake.codes else intake.records
+        for number, given in enumerate(files):
             folder = _folder() / "uploads" / str(number)
             with writing(folder):
                 _folder().mkdir(mode=0o700, exist_ok=True)
@@ -90,6 +89,7 @@ def start(training_set: TrainingSet, *, epochs: int | None = None) -> None:
 
 def status() -> Status | None:
     """None if no training has been started since the last was dismissed."""
+    checked = time.time()
     try:
         with _lock().acquire(timeout=0):
             alive = False
@@ -100,7 +100,8 @@ def status() -> Status | None:
     except (OSError, ValueError):
         return None
     loading = not found.pid and time.time() - found.started < _STARTING
-    if found.running and not alive and not loading and time.time() - _touched() > 2:
+    # It may have taken the lock just now, so only a status that was there before counts.
+    if found.running and not alive and not loading and found.started < checked:
         shutil.rmtree(_folder() / "uploads", ignore_errors=True)
         found.running = False
         found.error = (
@@ -108,10 +109,6 @@ def status() -> Status | None:
             "The training stopped unexpectedly; the active model is unharmed: try again.",
         )
     return found
-
-
-def _touched() -> float:
-    return (_folder() / "status.json").stat().st_mtime
 
 
 def cancel() -> None:
@@ -122,11 +119,13 @@ def cancel() -> None:
         with contextlib.suppress(OSError):
             os.kill(current.pid, signal.SIGTERM)
     with _lock():
-        dismiss()
+        shutil.rmtree(_folder(), ignore_errors=True)
 
 
 def dismiss() -> None:
-    shutil.rmtree(_folder(), ignore_errors=True)
+    """Forget a training that has ended."""
+    if not ((current := status()) and current.running):
+        shutil.rmtree(_folder(), ignore_errors=True)
 
 
 def _run() -> None:

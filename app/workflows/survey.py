@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import date
 from enum import StrEnum
 from functools import cache
 
@@ -118,62 +117,64 @@ def problem_of(row: Row) -> tuple[Why, str] | None:
     return None
 
 
+@dataclass(slots=True, kw_only=True)
+class _Usable(Entry):
+    """What is remembered of a row, which must stay small: there may be millions."""
+
+    table: str
+    number: int
+    cells: _Cells
+
+
 def survey(rows: Iterable[Row], policy: Policy) -> Survey:
-    left_out: list[tuple[int, LeftOut]] = []
-    unlabelled = set()
+    left_out: dict[int, LeftOut] = {}
     unread: Counter[str] = Counter()
-    read: list[tuple[Entry, str, int, _Cells]] = []
+    usable = []
     parsers = {"age": cache(parse_age), "sex": cache(parse_sex), "date": parse_date}
     cells: dict[_Cells, _Cells] = {}  # each distinct pair is held once
-    position = -1
     for position, row in enumerate(rows):
         problem = problem_of(row) or ((Why.ERASED, "") if policy.erased(row) else None)
-        if problem is None and not re.search(r"\w", row.diagnosis):
-            problem = Why.NO_DIAGNOSIS, ""
-            unlabelled.add(position)
-        if problem:
-            left_out.append((position, LeftOut(row.table, row.number, *problem)))
+        if problem or not re.search(r"\w", row.diagnosis):
+            left_out[position] = LeftOut(row.table, row.number, *problem or (Why.NO_DIAGNOSIS, ""))
             continue
         values = {"age": row.note.age, "sex": row.note.sex, "date": row.date}
         unread.update(name for name, value in values.items() if value and not parsers[name](value))
-        visited: date | None = parse_date(row.date)
-        entry = Entry(
-            position, canonical(row.note.text), row.patient, visited, row.origin != Origin.EXPORT
-        )
         pair = row.diagnosis, row.diagnosis_name
-        read.append((entry, row.table, row.number, cells.setdefault(pair, pair)))
+        entry = _Usable(
+            position,
+            canonical(row.note.text),
+            row.patient,
+            parse_date(row.date),
+            added=row.origin != Origin.EXPORT,
+            table=row.table,
+            number=row.number,
+            cells=cells.setdefault(pair, pair),
+        )
+        usable.append(entry)
 
-    found = _diseases(Counter(pair for entry, _, _, pair in read if not entry.added), cells, policy)
-    by_label = {disease.label: disease for disease in found.values()}
-    names = {label: canonical(disease.name) for label, disease in by_label.items()}
-
-    firsts: dict[tuple[str, str], tuple[Entry, str, int]] = {}
-    for entry, table, number, pair in read:
-        entry.label = found[pair].label
-        first = firsts.setdefault((entry.text, entry.label), (entry, table, number))
-        if first[0] is not entry:
-            left_out.append(
-                (
-                    entry.position,
-                    LeftOut(table, number, Why.DUPLICATE, f"{first[1]} row {first[2]}"),
-                )
-            )
+    found = _diseases(Counter(entry.cells for entry in usable if not entry.added), cells, policy)
+    firsts: dict[tuple[str, str], _Usable] = {}
+    for entry in usable:
+        entry.label = found[entry.cells].label
+        if (first := firsts.setdefault((entry.text, entry.label), entry)) is not entry:
+            detail = f"{first.table} row {first.number}"
+            left_out[entry.position] = LeftOut(entry.table, entry.number, Why.DUPLICATE, detail)
     counts = Counter(label for _, label in firsts)
-    entries = []
-    for entry, table, number in firsts.values():
-        if counts[entry.label] >= policy.min_records:
-            entries.append(entry)
-        else:
-            left_out.append((entry.position, LeftOut(table, number, Why.TOO_RARE, entry.label)))
+    for entry in firsts.values():
+        if counts[entry.label] < policy.min_records:
+            left_out[entry.position] = LeftOut(entry.table, entry.number, Why.TOO_RARE, entry.label)
+
+    kept = [entry for entry in usable if entry.position not in left_out]
+    names = {disease.label: canonical(disease.name) for disease in found.values()}
     return Survey(
-        rows=position + 1,
-        kept={entry.position: by_label[entry.label] for entry in entries},
-        unlabelled=unlabelled,
-        split=split(entries, share=policy.held_out, seed=policy.seed),
-        left_out=[item for _, item in sorted(left_out, key=lambda pair: pair[0])],
+        rows=len(kept) + len(left_out),
+        kept={entry.position: found[entry.cells] for entry in kept},
+        unlabelled={at for at, item in left_out.items() if item.reason == Why.NO_DIAGNOSIS},
+        split=split(kept, share=policy.held_out, seed=policy.seed),
+        left_out=[left_out[position] for position in sorted(left_out)],
         unread=unread,
-        naming_their_label=sum(names[entry.label] in entry.text for entry in entries),
-        stating_a_conclusion=sum(states_conclusion(entry.text) for entry in entries),
+        naming_their_label=sum(names[entry.label] in entry.text for entry in kept),
+        stating_a_conclusion=sum(states_conclusion(entry.text) for entry in kept),
     )
 
 

@@ -118,8 +118,19 @@ def red_flags(reading: Reading, rules: Sequence[Rule]) -> list[RedFlag]:
         met = [entry for entry in rule.when if all(note.check(part) is not None for part in entry)]
         spans = {span for entry in met for part in entry for span in note.check(part) or ()}
         if met:
-            flags.append(RedFlag(rule, tuple(sorted(spans))))
+            flags.append(RedFlag(rule, _joined(spans)))
     return flags
+
+
+def _joined(spans: set[Span]) -> tuple[Span, ...]:
+    """In order, with overlapping spans made one."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            start, earlier_end = joined.pop()
+            end = max(end, earlier_end)
+        joined.append((start, end))
+    return tuple(joined)
 
 
 class _Checker:

@@ -34,7 +34,7 @@ _PRESSURE = rf"(?:血压|{_LATIN}bp){_LINK}"
 _WRITTEN = {
     Measure.TEMPERATURE: (rf"(?:体温|烧|热|{_LATIN}t(?:max)?){_LINK}{_VALUE}", 30, 44),
     Measure.PULSE: (
-        rf"(?:心率|心室率|脉搏|脉率|心跳|{_LATIN}(?:hr|p)(?=:?\d)){_LINK}{_VALUE}",
+        rf"(?<!胎)(?:心率|心室率|脉搏|脉率|心跳|{_LATIN}(?:hr|p)(?=:?\d)){_LINK}{_VALUE}",
         20,
         320,
     ),

@@ -32,7 +32,8 @@ def dataset() -> Dataset:
 
 def version() -> str:
     """Changes with the weights, so that an upgrade builds its own evidence."""
-    digests = "".join(bundles.checksum(path) for path in sorted(WEIGHTS.iterdir()))
+    shipped = sorted([*WEIGHTS.glob("*.json"), *WEIGHTS.glob("*.safetensors")])
+    digests = "".join(map(bundles.checksum, shipped))
     return f"starter-{hashlib.sha256(digests.encode()).hexdigest()[:8]}"
 
 

@@ -94,6 +94,12 @@ def test_a_flag_names_the_words_as_typed_even_at_the_end_of_a_long_note():
     assert [note.text[slice(*span)] for span in flag.spans] == ["嘔 血"]
 
 
+def test_overlapping_words_are_named_once():
+    note = Note(hpi="胸骨后压榨样疼痛1小时")
+    (flag,) = red_flags(read(note), load_rules())
+    assert [note.text[slice(*span)] for span in flag.spans] == ["胸骨后压榨", "1小时"]
+
+
 def test_only_the_age_field_holds_a_flag_back():
     assert raised("心率150次/分", age="6个月") == []
     assert raised("男，2岁，心率150次/分") == ["arrhythmia"]

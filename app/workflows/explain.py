@@ -68,7 +68,11 @@ def attend(ranker: Ranker, note: Note) -> tuple[Attended, Tensor]:
     typed[..., list(statement.offsets)] = attention
 
     found = [mention.span for mention in reading.mentions if mention.status == Status.PRESENT]
-    spans = dict.fromkeys(found, 1.0)
+    spans: dict[Span, float] = {}
+    reached = 0
+    for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
+        if end > reached:  # not 腹痛 inside 右下腹痛
+            spans[start, end], reached = 1.0, end
     inside = {position for span in found for position in range(*span)}
     for start, end in _words(ranker, statement):
         if inside.isdisjoint(statement.offsets[start:end]):

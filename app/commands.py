@@ -128,14 +128,19 @@ def train(options: Namespace) -> None:
 
     rows = _training_set(options)
     data = prepare(rows, rows.policy)
-    print(terminal.survey(data.survey, rows, everything=False), flush=True)
     from app.workflows.new_model import make_model
+    from app.workflows.ranking import silent
+    from model import team
 
-    with terminal.progress("Training") as report:
+    with team.joining(), terminal.progress("Training") as report:
+        if team.leads():
+            print(terminal.survey(data.survey, rows, everything=False), flush=True)
+        report = report if team.leads() else silent
         outcome = make_model(
             data, report, out=options.out, seed=options.seed, epochs=options.epochs
         )
-    print(terminal.outcome(outcome, stored=not options.out))
+    if outcome:
+        print(terminal.outcome(outcome, stored=not options.out))
 
 
 def models(_options: Namespace) -> None:

@@ -8,7 +8,8 @@ from torch.nn import functional
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from clinical.notes import Note
-from model.batches import by_length, pick_device, shuffled
+from model.batches import by_length, shuffled
+from model.devices import pick_device
 
 EPOCHS = 3
 BATCH = 32

@@ -10,15 +10,14 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 from safetensors.torch import load_file, save_file
-from torch import Tensor
 
 from app.workflows.dataset import Dataset
 from app.workflows.ranking import silent
 from app.workflows.train import Trainer
-from model.batches import pick_device
+from model.checkpoints import Checkpoint, Tensors
+from model.devices import pick_device
 from model.settings import Settings
 
-Tensors = dict[str, Tensor]
 NOTES = Path(__file__).with_name("notes")
 
 
@@ -49,14 +48,12 @@ def with_classifier(data: Dataset, settings: Settings, cache: Path) -> Trainer:
         repr((own, data.training, [s.text for s in data.statements])).encode()
     ).hexdigest()
 
-    def compute() -> Tensors:
-        trainer = Trainer(data, own, silent)
-        trainer.fit_classifier()
-        return {"embeddings": trainer.embeddings, **trainer.ensemble.classifier.state_dict()}
-
-    state = dict(cached(cache, f"classifier-{key[:12]}", compute) or {})
-    trainer = Trainer(data, settings, silent, state.pop("embeddings"))
-    trainer.ensemble.classifier.load_state_dict(state)
+    kept = Checkpoint(cache) / f"classifier-{key[:12]}"
+    with FileLock(cache / f"classifier-{key[:12]}.lock"):
+        shared_trainer = Trainer(data, own, silent, kept)
+        shared_trainer.fit_classifier(kept / "classifier")
+    trainer = Trainer(data, settings, silent, kept)
+    trainer.ensemble.classifier.load_state_dict(shared_trainer.ensemble.classifier.state_dict())
     trainer.ensemble.eval()
     return trainer
 

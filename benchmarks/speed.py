@@ -36,7 +36,7 @@ def milliseconds(job: Callable[[Note], object], notes: Sequence[Note]) -> float:
 def literal(ranker: Ranker, notes: Sequence[Note]) -> Callable[[Note], object]:
     """CAMSE's scoring alone: it is given the neighbours and every segmentation for nothing."""
     encode = ranker.ensemble.vocabulary.encode
-    records = [encode(read(record.note).statement) for record in ranker.evidence.records]
+    records = [encode(read(record.note).statement) for record in ranker.evidence.stored.records]
     prepared = {}
     for note in notes:
         statement = read(note).statement

@@ -11,7 +11,7 @@ _FRESH_IDS = {"sqlite_autoincrement": True}
 
 
 class Base(DeclarativeBase):
-    type_annotation_map = {str: Text}  # noqa: RUF012
+    type_annotation_map = {str: Text}
 
 
 class NoteColumns:

@@ -15,10 +15,6 @@ _MAX_POSITIONS = 8192  # in one batch, padding included; a longer statement goes
 _SHUFFLE_POOL = 20  # training batches whose statements are sorted by length together
 
 
-def pick_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 @dataclass(frozen=True)
 class Batch:
     rows: Tensor  # (batch, positions, channels): embedding rows, padded at the end

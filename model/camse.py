@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from model.batches import Batch
+from model.devices import mixed_precision
 from model.encoder import Encoder
 from model.scoring import Query, Scorer
 from model.settings import Settings
@@ -41,7 +42,8 @@ class Camse(nn.Module):
         return self.balance.sigmoid() if self.settings.centroid else torch.ones_like(self.balance)
 
     def embed(self, batch: Batch) -> Tensor:
-        tensor: Tensor = self.encoder(batch)[0]
+        with mixed_precision(batch.rows.device, training=False):
+            tensor: Tensor = self.encoder(batch)[0]
         return tensor  # (batch, scales, subspaces, dim)
 
     def store(self, batch: Batch) -> Tensor:

@@ -1,17 +1,22 @@
-"""The training loop: Adam, an adversarial step, weight averaging and early stopping."""
+"""The training loop: Adam, an adversarial step, weight averaging, stopping and resuming."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from model import team
 from model.batches import Batch, Progress, by_length, shuffled
 from model.objectives import Objective
 from model.settings import Settings
+
+if TYPE_CHECKING:
+    from model.checkpoints import Checkpoint
 
 _WARM_UP = 0.05  # of the steps
 _LAST_RATE = 0.1  # of the learning rate
@@ -27,21 +32,28 @@ def fit(
     training: int,
     settings: Settings,
     progress: Progress,
+    checkpoint: "Checkpoint | None" = None,
 ) -> None:
     """Train on the first `training` records, and keep the weights that do best on the rest."""
     wanted = math.ceil(settings.min_steps / math.ceil(training / settings.batch))
     epochs = min(max(settings.epochs, wanted), 4 * settings.epochs)
     trainer = _Trainer(objective, encoded[:training], settings, epochs, progress)
-    best_loss, best_epoch, best = math.inf, 0, {}
-    for epoch in range(epochs):
+    best = {name: value.clone() for name, value in objective.state_dict().items()}
+    losses = torch.full((epochs,), math.inf)
+    kept = {"losses": losses} | {f"best.{name}": value for name, value in best.items()}
+    if checkpoint and (saved := checkpoint.load()):
+        trainer.restore(saved, kept)
+    for epoch in range(trainer.epochs_done, epochs):
+        if epoch - int(losses.argmin()) > max(3, epochs // 3):
+            break
         trainer.epoch()
         with trainer.averaged():
-            loss = _held_out_loss(objective, encoded, labels, training)
-            if loss < best_loss:
-                best_loss, best_epoch = loss, epoch
-                best = {name: value.clone() for name, value in objective.state_dict().items()}
-        if epoch - best_epoch >= max(3, epochs // 3):
-            break
+            losses[epoch] = team.agreed(_held_out_loss(objective, encoded, labels, training))
+            if losses.argmin() == epoch:
+                for name, value in objective.state_dict().items():
+                    best[name].copy_(value)
+        if checkpoint:
+            checkpoint.save(trainer.state() | kept)
     objective.load_state_dict(best)
     objective.eval()
 
@@ -72,36 +84,68 @@ class _Trainer:
         self._weights: list[Tensor] = [p for p in objective.parameters() if p.requires_grad]
         self._average = [weight.detach().clone() for weight in self._weights]
         self._optimizer = torch.optim.AdamW(self._weights, settings.learning_rate, fused=True)
+        self._device = self._weights[0].device
+        self._scaler = torch.GradScaler(self._device.type, enabled=self._device.type == "cuda")
+        self._loss = team.synchronised(objective)
         self._steps = self._seen = 0
         self._total = epochs * len(encoded)
 
+    @property
+    def epochs_done(self) -> int:
+        return self._seen // len(self._encoded)
+
+    def _live(self) -> dict[str, Tensor]:
+        averages = {f"average.{at}": average for at, average in enumerate(self._average)}
+        return self._objective.state_dict() | self._objective.memory() | averages
+
+    def state(self) -> dict[str, Tensor]:
+        moments = self._optimizer.state_dict()["state"].items()
+        adam = {f"adam.{at}.{name}": t for at, own in moments for name, t in own.items()}
+        counts = torch.tensor([self._steps, self._seen])
+        return self._live() | adam | {"counts": counts, "random": torch.get_rng_state()}
+
+    def restore(self, saved: dict[str, Tensor], others: dict[str, Tensor]) -> None:
+        """Go back to a `state`, and fill `others` with what was saved beside it."""
+        for name, value in (self._live() | others).items():
+            value.copy_(saved[name])
+        moments: dict[int, dict[str, Tensor]] = {}
+        for key, value in saved.items():
+            if key.startswith("adam."):
+                _, at, name = key.split(".")
+                moments.setdefault(int(at), {})[name] = value
+        self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
+        self._steps, self._seen = saved["counts"].tolist()
+        torch.set_rng_state(saved["random"])
+
     def epoch(self) -> None:
         self._objective.train()
-        device = self._weights[0].device
-        for group in shuffled(self._encoded, size=self._settings.batch):
+        for group in team.agreed(shuffled(self._encoded, size=self._settings.batch)):
             self._steps += 1
             self._seen += len(group)
             done = self._seen / self._total
             rate = min(done / _WARM_UP, 1 - done * (1 - _LAST_RATE))
             self._optimizer.param_groups[0]["lr"] = self._settings.learning_rate * rate
-            batch = Batch.of([self._encoded[index] for index in group], device)
-            self._step(batch, torch.tensor(group, device=device))
+            own = team.share(group)
+            batch = Batch.of([self._encoded[index] for index in own], self._device)
+            self._step(batch, torch.tensor(own, device=self._device))
             self._progress(done)
 
     def _step(self, batch: Batch, records: Tensor) -> None:
-        settings = self._settings
+        settings, scaler = self._settings, self._scaler
         self._optimizer.zero_grad()
-        shape = *batch.rows.shape[:2], settings.embedding
-        shift = torch.zeros(shape, device=records.device, requires_grad=True)
-        loss = self._objective.loss(replace(batch, shift=shift), records, remember=True)
-        torch.autograd.backward(loss)
-        if self._objective.adversarial and shift.grad is not None:
+        if self._objective.adversarial:
+            shape = *batch.rows.shape[:2], settings.embedding
+            batch = replace(batch, shift=torch.zeros(shape, device=self._device).requires_grad_())
+        torch.autograd.backward(scaler.scale(self._loss(batch, records, remember=True)))
+        if batch.shift is not None and (gradient := batch.shift.grad) is not None:
             # Learn also from the nearby embeddings that the network finds hardest.
-            direction = functional.normalize(shift.grad.flatten(1)).view(shape)
+            direction = functional.normalize(gradient.flatten(1)).nan_to_num().view_as(gradient)
             hardest = replace(batch, shift=self._objective.adversarial * direction)
-            torch.autograd.backward(self._objective.loss(hardest, records, remember=False))
+            torch.autograd.backward(scaler.scale(self._loss(hardest, records, remember=False)))
+        scaler.unscale_(self._optimizer)
         torch.nn.utils.clip_grad_norm_(self._weights, _CLIP, foreach=True)
-        self._optimizer.step()
+        scaler.step(self._optimizer)
+        scaler.update()
         share = _AVERAGING / (self._steps + _AVERAGING - 1) if settings.averaging else 1.0
         for average, weight in zip(self._average, self._weights, strict=True):
             average.lerp_(weight.detach(), share)

@@ -1,25 +1,20 @@
 """What the LSTM-MLP and CAMSE are trained to minimise."""
 
 from abc import ABC, abstractmethod
-from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from model import team
 from model.batches import Batch
 from model.camse import Camse
 from model.classifier import Classifier
+from model.devices import mixed_precision
 from model.encoder import overlap
 from model.scoring import Query
 
 _SMOOTHING = 0.05
-
-
-def _fast_math(device: torch.device) -> AbstractContextManager[object]:
-    """bf16 on a CPU that has instructions for it; emulated, it is slower than fp32."""
-    native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast("cpu", torch.bfloat16, enabled=native)
 
 
 class Objective(nn.Module, ABC):
@@ -28,12 +23,16 @@ class Objective(nn.Module, ABC):
     adversarial: float
 
     @abstractmethod
-    def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
-        """`remember` is false for a batch that has been perturbed."""
+    def forward(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
+        """The loss. `remember` is false for a batch that has been perturbed."""
 
     @abstractmethod
     def logits(self, batch: Batch, records: Tensor) -> Tensor:
         """(batch, classes), for held-out records."""
+
+    def memory(self) -> dict[str, Tensor]:
+        """What changes in training besides the weights, for a checkpoint."""
+        return {}
 
 
 class ClassifierObjective(Objective):
@@ -43,8 +42,8 @@ class ClassifierObjective(Objective):
         self.adversarial = classifier.embedder.settings.classifier_adversarial
         self.labels = labels
 
-    def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
-        with _fast_math(records.device):
+    def forward(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
+        with mixed_precision(records.device, training=True):
             logits = self.logits(batch, records)
         targets = self.labels[records]
         return functional.cross_entropy(logits.float(), targets, label_smoothing=_SMOOTHING)
@@ -81,9 +80,9 @@ class CamseObjective(Objective):
         central = self.camse.scorer(query, (self.sums / self.counts)[None])
         return self._scores(query, records, central).sum(1) + self.camse.prior
 
-    def loss(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
+    def forward(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
         settings, scorer = self.camse.settings, self.camse.scorer
-        with _fast_math(records.device):
+        with mixed_precision(records.device, training=True):
             tensor, attention = self.camse.encoder(batch)
         targets = self.labels[records]
         query = scorer.query(tensor)
@@ -100,10 +99,18 @@ class CamseObjective(Objective):
         loss = self._cross_entropy(scores * scores.shape[1], targets)
         loss = loss + settings.auxiliary * self._cross_entropy(linear, targets)
         if remember:
-            fresh = live.detach().half()
-            self.sums.index_add_(0, targets, fresh.float() - self.bank[records].float())
-            self.bank[records] = fresh
+            self._remember(team.gathered(records), team.gathered(live.detach().half()))
         return loss + settings.overlap_penalty * overlap(attention).mean()
+
+    def _remember(self, records: Tensor, fresh: Tensor) -> None:
+        first = (records[:, None] == records).int().argmax(1)  # a team may see a record twice
+        once = first == torch.arange(len(records), device=records.device)
+        change = (fresh.float() - self.bank[records].float()) * once[:, None]
+        self.sums.index_add_(0, self.labels[records], change)
+        self.bank[records] = fresh[first]
+
+    def memory(self) -> dict[str, Tensor]:
+        return {"bank": self.bank, "sums": self.sums}
 
     def _cross_entropy(self, logits: Tensor, targets: Tensor) -> Tensor:
         """Of (batch, scales, classes). Scales that must each be right alone err differently, so

@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from clinical.notes import Note, Origin, Record
 from neighbors.index import DiseaseIndex
+from neighbors.rows import Rows, write_rows
 
 _RECORDS = "evidence.json"
 _TENSORS = "evidence.safetensors"
@@ -19,12 +20,12 @@ _TENSORS = "evidence.safetensors"
 
 @dataclass(frozen=True)
 class Encoded:
-    """Records with their tensors, row for row."""
+    """Records with their tensors, row for row, on the CPU."""
 
-    records: list[Record]
-    labels: Tensor  # (records,), on the CPU
-    vectors: Tensor  # (records, dim), on the CPU: the LSTM-MLP's representation
-    tensors: Tensor  # (records, row), on the model's device: CAMSE's stored half
+    records: Sequence[Record]
+    labels: Tensor  # (records,)
+    vectors: Tensor  # (records, dim): the LSTM-MLP's representation
+    tensors: Tensor  # (records, row): CAMSE's stored half
 
     def select(self, rows: Sequence[int]) -> "Encoded":
         tensors = (tensor[list(rows)] for tensor in (self.labels, self.vectors, self.tensors))
@@ -33,67 +34,133 @@ class Encoded:
     def __add__(self, other: "Encoded") -> "Encoded":
         names = "labels", "vectors", "tensors"
         tensors = (torch.cat([getattr(self, name), getattr(other, name)]) for name in names)
-        return Encoded(self.records + other.records, *tensors)
+        return Encoded([*self.records, *other.records], *tensors)
 
-    def save(self, folder: Path) -> None:
-        rows = [(r.id, r.diagnosis, r.origin, *astuple(r.note)) for r in self.records]
-        (folder / _RECORDS).write_text(json.dumps(rows, ensure_ascii=False), "utf-8")
-        tensors = {"labels": self.labels, "vectors": self.vectors, "tensors": self.tensors.cpu()}
-        save_file(tensors, folder / _TENSORS)
-
-    @classmethod
-    def load(cls, folder: Path, device: torch.device) -> "Encoded":
-        saved = load_file(folder / _TENSORS)
-        tensors = saved["tensors"].to(device)
-        return cls(load_records(folder), saved["labels"], saved["vectors"], tensors)
+    def sums(self, classes: int) -> Tensor:
+        """Of each disease's tensors, (classes, row)."""
+        sums = torch.zeros(classes, self.tensors.shape[1])
+        for rows, owners in zip(self.tensors.split(1024), self.labels.split(1024), strict=True):
+            sums.index_add_(0, owners, rows.float())
+        return sums
 
 
-def load_records(folder: Path) -> list[Record]:
-    rows = json.loads((folder / _RECORDS).read_bytes())
-    return [Record(id_, Note(*note), label, Origin(origin)) for id_, label, origin, *note in rows]
+def _record(id_: str, label: str, origin: str, *note: str) -> Record:
+    return Record(id_, Note(*note), label, Origin(origin))
+
+
+def fits_on(device: torch.device, tensor: Tensor) -> bool:
+    """Whether a card could hold `tensor` and keep as much again for its work."""
+    return device.type == "cpu" or 2 * tensor.nbytes < torch.cuda.mem_get_info(device)[0]
 
 
 class Evidence:
     """A bundle's records, and after them any that have been laid over it."""
 
-    def __init__(self, stored: Encoded, classes: int) -> None:
+    def __init__(
+        self,
+        stored: Encoded,
+        classes: int,
+        device: torch.device,
+        derived: dict[str, Tensor] | None = None,
+    ) -> None:
+        """`derived` is what `save` worked out, so that opening a bundle need not read it all."""
+        derived = derived or {}
         self.stored = stored
-        self.records = stored.records
-        self.labels = stored.labels
-        self._extra: Encoded | None = None
-        self._index = DiseaseIndex(stored.vectors.float().numpy(), stored.labels.numpy(), classes)
-        self._sums = stored.tensors.new_zeros(classes, stored.tensors.shape[1], dtype=torch.float32)
-        self._count(stored)
+        self._index = DiseaseIndex(stored.vectors, stored.labels, classes, derived.get("cells"))
+        self._sums = derived["sums"] if derived else stored.sums(classes)
+        self._confirmed: list[int] = (
+            derived["confirmed"].tolist()
+            if derived
+            else [row for row, r in enumerate(stored.records) if r.origin == Origin.CONFIRMED]
+        )
+        # Evidence that does not fit on the card stays mapped, and its rows are sent as needed.
+        self.resident = fits_on(device, stored.tensors)
+        self._tensors = stored.tensors.to(device) if self.resident else stored.tensors
+        self._extra: tuple[Encoded, DiseaseIndex, Tensor] | None = None
+        self.counts = stored.labels.bincount(minlength=classes)
+        self.centroids = (self._sums / self.counts.clamp(min=1)[:, None]).to(device)
 
-    def _count(self, added: Encoded) -> None:
-        self._sums = self._sums.clone()
-        owners = added.labels.to(self._sums.device)
-        for rows, chunk in zip(added.tensors.split(1024), owners.split(1024), strict=True):
-            self._sums.index_add_(0, chunk, rows.float())
-        self.counts = self.labels.bincount(minlength=len(self._sums))
-        self.centroids = self._sums / self.counts.clamp(min=1)[:, None].to(self._sums.device)
+    def save(self, folder: Path) -> None:
+        stored = self.stored
+        rows = (
+            (
+                r.id,
+                r.diagnosis,
+                r.origin,
+                r.note.chief_complaint,
+                r.note.hpi,
+                r.note.age,
+                r.note.sex,
+            )
+            for r in stored.records
+        )
+        tensors = {
+            "labels": stored.labels,
+            "vectors": stored.vectors,
+            "tensors": stored.tensors,
+            "offsets": torch.from_numpy(write_rows(folder / _RECORDS, rows)),
+            "cells": self._index.cells,
+            "sums": self._sums,
+            "confirmed": torch.tensor(self._confirmed, dtype=torch.long),
+        }
+        save_file(tensors, folder / _TENSORS)
+
+    @classmethod
+    def load(cls, folder: Path, classes: int, device: torch.device) -> "Evidence":
+        """Texts and tensors are memory-mapped, so processes share them."""
+        saved = load_file(folder / _TENSORS)
+        tensors = [saved.pop(name) for name in ("labels", "vectors", "tensors")]
+        records: Sequence[Record]
+        if "offsets" in saved:
+            records = Rows(folder / _RECORDS, saved["offsets"].numpy(), _record)
+        else:  # written by CAMSE 0.1
+            records = [_record(*row) for row in json.loads((folder / _RECORDS).read_bytes())]
+        return cls(Encoded(records, *tensors), classes, device, saved)
+
+    def confirmed_ids(self) -> set[str]:
+        """Of the confirmed notes that the bundle was trained with."""
+        return {self.stored.records[row].id for row in self._confirmed}
 
     def overlaid(self, extra: Encoded) -> "Evidence":
         """A copy that also cites `extra`. The bundle's tensors are shared, not copied."""
         assert self._extra is None, "lay all the extra records over the bundle's at once"
-        both = copy.copy(self)
-        both._extra = extra
-        both.records = self.records + extra.records
-        both.labels = torch.cat([self.labels, extra.labels])
-        both._index = self._index.extended(extra.vectors.float().numpy(), extra.labels.numpy())
-        both._count(extra)
+        both, classes, device = copy.copy(self), len(self.counts), self.centroids.device
+        index = DiseaseIndex(extra.vectors, extra.labels, classes)
+        both._extra = extra, index, extra.tensors.to(device)
+        both.counts = self.counts + extra.labels.bincount(minlength=classes)
+        sums = self._sums + extra.sums(classes)
+        both.centroids = (sums / both.counts.clamp(min=1)[:, None]).to(device)
         return both
 
+    def _locate(self, row: int) -> tuple[Encoded, int]:
+        own = len(self.stored.labels)
+        return (self._extra[0], row - own) if self._extra and row >= own else (self.stored, row)
+
+    def record(self, row: int) -> Record:
+        source, row = self._locate(row)
+        return source.records[row]
+
+    def label(self, row: int) -> int:
+        source, row = self._locate(row)
+        return int(source.labels[row])
+
     def tensors(self, rows: Tensor) -> Tensor:
-        """The stored halves of `rows`, (rows, row)."""
-        own = len(self.stored.records)
-        if self._extra is None:
-            return self.stored.tensors.index_select(0, rows)
-        found = self.stored.tensors.index_select(0, rows.clamp(max=own - 1))
-        found[rows >= own] = self._extra.tensors[rows[rows >= own] - own]
+        """The stored halves of `rows`, (rows, row), on the model's device."""
+        own = len(self._tensors)
+        found = self._tensors.index_select(0, rows.clamp(max=own - 1).to(self._tensors.device))
+        found = found.to(rows.device)
+        if self._extra:
+            added = (rows >= own).nonzero()[:, 0]
+            found[added] = self._extra[2][rows[added] - own]
         return found
 
     def nearest(self, vectors: Tensor, count: int) -> Tensor:
         """Rows of each disease's nearest records, (notes, classes, count); -1 where too few."""
-        rows = self._index.search(vectors.cpu().numpy(), count)
-        return torch.from_numpy(rows).to(vectors.device)
+        queries = vectors.cpu()
+        similarities, rows = self._index.search(queries, count)
+        if self._extra:
+            further, added = self._extra[1].search(queries, count)
+            added = torch.where(added < 0, added, added + len(self._tensors))
+            best = torch.cat([similarities, further], -1).topk(count).indices
+            rows = torch.cat([rows, added], -1).gather(-1, best)
+        return rows.to(vectors.device)

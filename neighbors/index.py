@@ -1,81 +1,127 @@
-"""One FAISS index for each disease: its records nearest to a note."""
+"""Each disease's records nearest to a note, for all diseases in one FAISS call.
 
-import copy
+Every disease has inverted lists of its own, called cells. In a small model it has one, and the
+search is exact. In a large one its records are clustered, and the nearest cells are searched.
+"""
+
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import faiss
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
+_EXACT_MODEL = 20_000  # records
+_EXACT_DISEASE = 256
+_MOST_CELLS = 128  # of a disease; beyond that they grow, so that recall does not fall
+_PROBES = 20
+_CHUNK = 65_536
 _MOST_REPEATS = 50  # a text repeated more often than this gets less evidence, never its own
+_lock = threading.Lock()  # a GPU's resources may not be used from two threads
 
 
 def faiss_has_gpu() -> bool:
     return hasattr(faiss, "StandardGpuResources") and faiss.get_num_gpus() > 0
 
 
+@cache
+def _gpu_resources() -> Any:
+    return faiss.StandardGpuResources()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """These jobs are small, and a second pool of spinning threads starves torch's."""
+    with _lock:
+        threads = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)
+        try:
+            yield
+        finally:
+            faiss.omp_set_num_threads(threads)
+
+
+def cluster(vectors: Tensor, labels: Tensor) -> Tensor:
+    """Each record's cell among those of its disease."""
+    cells = torch.zeros(len(labels), dtype=torch.uint8)
+    if len(labels) <= _EXACT_MODEL:
+        return cells
+    for rows in labels.argsort(stable=True).split(labels.bincount().tolist()):
+        if len(rows) > _EXACT_DISEASE:
+            members = vectors[rows].float().numpy()
+            count = min(round(2.3 * len(rows) ** 0.5), _MOST_CELLS)
+            with _one_thread():
+                kmeans = faiss.Kmeans(members.shape[1], count, niter=8, min_points_per_centroid=1)
+                kmeans.train(members)
+                cells[rows] = torch.from_numpy(kmeans.assign(members)[1]).byte()
+    return cells
+
+
 class DiseaseIndex:
     def __init__(
-        self, vectors: NDArray[np.float32], labels: NDArray[np.int64], classes: int
+        self, vectors: Tensor, labels: Tensor, classes: int, cells: Tensor | None = None
     ) -> None:
         """`vectors`, (records, dim), have unit length; `labels` are their classes."""
         self._labels = labels
-        self._resources = faiss.StandardGpuResources() if faiss_has_gpu() else None
-        self._lock = threading.Lock()  # GPU indexes may not be searched from two threads
-        members = [np.flatnonzero(labels == label) for label in range(classes)]
-        self._indexes = [self._build(vectors[rows]) for rows in members]
-        # FAISS gives -1 for a missing neighbour. The last entry keeps it -1, not some patient.
-        self._rows = [np.append(rows, -1) for rows in members]
+        self.cells = cluster(vectors, labels) if cells is None else cells
+        keys, lists = (labels * _MOST_CELLS + self.cells).unique(return_inverse=True)
+        # (classes, cells): each disease's lists, then -1, which FAISS passes over.
+        self._lists = torch.full((classes, int(self.cells.max()) + 1), -1)
+        self._lists[keys // _MOST_CELLS, keys % _MOST_CELLS] = torch.arange(len(keys))
 
-    def _build(self, vectors: NDArray[np.float32]) -> Any:
-        index = faiss.IndexFlatIP(vectors.shape[1])
-        if self._resources is not None:
-            index = faiss.index_cpu_to_gpu(self._resources, 0, index)
-        index.add(vectors)
-        return index
+        dim = vectors.shape[1]
+        quantizer = faiss.IndexFlatIP(dim)
+        half, metric = faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        index = faiss.IndexIVFScalarQuantizer(quantizer, dim, len(keys), half, metric, False)
+        index.is_trained, index.nprobe = True, min(_PROBES, self._lists.shape[1])
+        sums = torch.zeros(len(keys), dim)
+        with _one_thread():
+            for part, owners in zip(vectors.split(_CHUNK), lists.split(_CHUNK), strict=True):
+                values, assigned = part.float().numpy(), owners.numpy()
+                sums.index_add_(0, owners, torch.from_numpy(values))
+                index.add_core(len(part), faiss.swig_ptr(values), None, faiss.swig_ptr(assigned))
+            self._centres = sums / lists.bincount()[:, None]
+            quantizer.add(self._centres.numpy())
+            if faiss_has_gpu():
+                index = faiss.index_cpu_to_gpu(_gpu_resources(), torch.cuda.current_device(), index)
+        self._index = index
 
-    def extended(self, vectors: NDArray[np.float32], labels: NDArray[np.int64]) -> "DiseaseIndex":
-        """A copy with more records after these. Other diseases' indexes are shared."""
-        both = copy.copy(self)
-        both._labels = np.concatenate([self._labels, labels])
-        both._indexes, both._rows = list(self._indexes), list(self._rows)
-        with self._lock:
-            for label in np.unique(labels):
-                added = np.flatnonzero(labels == label)
-                present = self._indexes[label].reconstruct_n(0, self._indexes[label].ntotal)
-                both._indexes[label] = self._build(np.concatenate([present, vectors[added]]))
-                both._rows[label] = np.insert(self._rows[label], -1, added + len(self._labels))
-        return both
+    def search(self, queries: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Similarities and record rows, each (queries, classes, count), nearest first.
 
-    def search(self, queries: NDArray[np.float32], count: int) -> NDArray[np.int32]:
-        """Record rows, (queries, classes, count), nearest first, then -1 if there are too few."""
-        found = np.empty((len(queries), len(self._indexes), count), dtype=np.int32)
-        with self._lock:
-            # These searches are small, and a second pool of spinning threads starves torch's.
-            threads = faiss.omp_get_max_threads()
-            faiss.omp_set_num_threads(1)
-            try:
-                for label, (index, rows) in enumerate(zip(self._indexes, self._rows, strict=True)):
-                    found[:, label] = rows[index.search(queries, count)[1]]
-            finally:
-                faiss.omp_set_num_threads(threads)
-        return found
+        Where a disease has too few records the row is -1, and must never be used as an index.
+        """
+        lists = self._lists.expand(len(queries), -1, -1)
+        if lists.shape[2] > _PROBES:
+            nearness = (queries @ self._centres.T)[:, self._lists].masked_fill(lists < 0, -2)
+            lists = lists.gather(2, nearness.topk(_PROBES).indices)
+        shape = *lists.shape[:2], count
+        probed = lists.flatten(0, 1).contiguous().numpy()
+        repeated = queries.repeat_interleave(shape[1], 0).numpy()
+        with _one_thread():
+            similarities, rows = self._index.search_preassigned(
+                repeated, count, probed, np.zeros(probed.shape, np.float32)
+            )
+        return torch.from_numpy(similarities).view(shape), torch.from_numpy(rows).view(shape)
 
-    def search_others(
-        self, vectors: NDArray[np.float32], count: int, groups: NDArray[np.int64]
-    ) -> NDArray[np.int32]:
-        """`search` for the indexed records and any after them, leaving out each one's own group.
+    def search_others(self, vectors: Tensor, count: int, groups: NDArray[np.int64]) -> Tensor:
+        """The rows for the indexed records and any after them, less each one's own group.
 
         Records with the same text share a group, so none is the evidence for its own duplicate.
         """
-        indexed = np.stack([groups[: len(self._labels)], self._labels])
+        indexed = np.stack([groups[: len(self._labels)], self._labels.numpy()])
         _, repeats = np.unique(indexed, axis=1, return_counts=True)
-        found = np.empty((len(vectors), len(self._indexes), count), dtype=np.int32)
-        for start in range(0, len(vectors), 1024):
-            part = slice(start, start + 1024)
-            rows = self.search(vectors[part], count + min(int(repeats.max()), _MOST_REPEATS))
+        spare = min(int(repeats.max()), _MOST_REPEATS)
+        found = np.empty((len(vectors), len(self._lists), count), dtype=np.int32)
+        for start in range(0, len(vectors), 256):
+            part = slice(start, start + 256)
+            rows = self.search(vectors[part], count + spare)[1].numpy()
             rows[groups[rows] == groups[part, None, None]] = -1
             order = np.argsort(rows < 0, axis=-1, kind="stable")[..., :count]
             found[part] = np.take_along_axis(rows, order, -1)
-        return found
+        return torch.from_numpy(found)

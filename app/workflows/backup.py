@@ -7,7 +7,7 @@ import zlib
 from contextlib import closing
 from pathlib import Path
 
-from app.workflows import bundles
+from app.workflows.bundles import Manifest
 from app.workflows.home import (
     State,
     check_output,
@@ -98,4 +98,4 @@ def _unpack(path: Path, folder: Path) -> None:
         entry.chmod(0o700 if entry.is_dir() else 0o600)
     Database(folder / database_path().name)
     for model in folder.glob("models/*"):
-        bundles.load_manifest(model)
+        Manifest.load(model)

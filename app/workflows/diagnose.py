@@ -97,17 +97,10 @@ def _rounded(values: list[float]) -> list[float]:
 
 
 def _cited(ranker: Ranker, rows: list[int], scores: list[float]) -> list[Cited]:
-    records = ranker.evidence.records
     return [
-        Cited(
-            id=records[row].id,
-            text=records[row].note.text,
-            score=score,
-            origin=records[row].origin,
-            row=row,
-        )
+        Cited(id=record.id, text=record.note.text, score=score, origin=record.origin, row=row)
         for score, row in sorted(zip(scores, rows, strict=True), reverse=True)
-        if row >= 0
+        if row >= 0 and (record := ranker.evidence.record(row))
     ]
 
 

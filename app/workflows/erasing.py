@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from app.workflows import bundles
+from app.workflows.bundles import Manifest
 from app.workflows.home import home, models_path, state
 from app.workflows.storage import database, evidence_id
 from app.workflows.survey import text_key
@@ -28,7 +29,7 @@ def erase_record(record_id: str, others: Sequence[Path] = ()) -> Erasure:
     _sweep()
     erasure = Erasure()
     opened = database()
-    known = [*stored_folders(), *filter(bundles.exists, state().outside)]
+    known = [*stored_folders(), *filter(Manifest.exists, state().outside)]
     failure = None
     for folder in dict.fromkeys(path.resolve() for path in (*known, *others)):
         try:
@@ -51,7 +52,7 @@ def erase_record(record_id: str, others: Sequence[Path] = ()) -> Erasure:
 def _sweep() -> None:
     """Delete the drafts that killed processes left behind, since they hold patient text too."""
     for path in models_path().glob(".*.old"):
-        bundles.exists(path.with_name(path.stem[1:]))  # restores it, if it is the only copy
+        Manifest.exists(path.with_name(path.stem[1:]))  # restores it, if it is the only copy
     for path in [*home().glob(".scratch*"), *models_path().glob(".*")]:
         if time.time() - path.stat().st_mtime > _ABANDONED:
             shutil.rmtree(path, ignore_errors=True)

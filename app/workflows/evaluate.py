@@ -134,7 +134,7 @@ def measure(ranker: Ranker, examples: Sequence[Example]) -> Evaluation:
     bins = metrics.reliability(probabilities.max(1).values.numpy(), ranks == 1)
     titles = [title(disease.code, disease.name) for disease in diseases]
     wrong = Counter(zip(truth[ranks > 1].tolist(), predicted[ranks > 1].tolist(), strict=True))
-    evidence = {record.note.text for record in ranker.evidence.records}
+    evidence = {record.note.text for record in ranker.evidence.stored.records}
 
     def of_disease(label: int) -> DiseaseAccuracy:
         own, first = ranks[truth == label], int((predicted == label).sum())

@@ -115,9 +115,9 @@ def compare(ranker: Ranker, note: Note, row: int) -> Comparison:
     cells, terms = camse.scorer.cells(
         query, evidence.tensors(torch.tensor([row], device=tensor.device)).float()
     )
-    cited = min(int(evidence.counts[evidence.labels[row]]), camse.settings.evidence)
+    cited = min(int(evidence.counts[evidence.label(row)]), camse.settings.evidence)
     contributions = terms[0] * camse.nearest_weight / cited
-    record, _ = attend(ranker, evidence.records[row].note)
+    record, _ = attend(ranker, evidence.record(row).note)
     return Comparison(attended, record, cells[0].cpu(), contributions.cpu())
 
 

@@ -50,6 +50,10 @@ def models_path() -> Path:
     return home() / "models"
 
 
+def checkpoints_path() -> Path:
+    return home() / "checkpoints"
+
+
 def state() -> State:
     path = state_path()
     try:

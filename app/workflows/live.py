@@ -53,7 +53,7 @@ class LiveModel:
     def _lay_over(self) -> None:
         ranker = self._bundle.ranker
         confirmed = confirmed_records()
-        learnt = {record.id for record in ranker.evidence.records} if confirmed else set()
+        learnt = ranker.evidence.confirmed_ids()
         wanted = {
             record.id: (replace(record, diagnosis=ranker.diseases[label].label), label)
             for record, disease in confirmed

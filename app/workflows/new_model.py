@@ -1,16 +1,20 @@
 """From a training set to a stored model that is active if it is the better one."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
-from app.workflows import bundles, versions
+from app.workflows import bundles, sealed, versions
+from app.workflows.bundles import Manifest
 from app.workflows.dataset import Dataset
 from app.workflows.evaluate import Accuracy
 from app.workflows.home import changing_state, models_path, state
 from app.workflows.ranking import Report
+from app.workflows.resuming import resumable
 from app.workflows.train import train
 from app.workflows.versions import Contest
 from clinical.errors import CamseError
+from model import team
 from model.settings import Settings
 
 
@@ -26,20 +30,25 @@ class Outcome:
 
 def make_model(
     data: Dataset, report: Report, *, out: Path | None, seed: int, epochs: int | None
-) -> Outcome:
-    """With `out`, the bundle goes there and is never activated."""
-    version = bundles.new_version()
+) -> Outcome | None:
+    """With `out`, the bundle goes there and is never activated. None but in a team's leader."""
+    version = sealed.new_version()
     folder = (out or models_path() / version).resolve()
-    bundles.check_free(folder)
+    if team.leads():
+        sealed.check_free(folder)
     settings = Settings(seed=seed)
     settings = replace(settings, epochs=epochs, min_steps=0) if epochs else settings
-    bundle = train(data, settings, version, report)
-    bundles.save(bundle, folder)
+    read = ((s.text, s.split, s.age_group, s.sex) for s in data.statements + data.unlabelled)
+    with resumable(chain([settings, data.training, data.labels], read)) as kept:
+        bundle = train(data, settings, version, report, kept)
+        if not team.leads():
+            return None
+        bundles.save(bundle, folder)
     held_out = Accuracy.of(list(bundle.manifest.held_out.values()))
     outcome = Outcome(version, folder, held_out, state().active)
     if out:
         with changing_state() as changed:
-            changed.outside = [*filter(bundles.exists, changed.outside), folder]
+            changed.outside = [*filter(Manifest.exists, changed.outside), folder]
         return outcome
     try:
         contest = versions.contest(bundle, versions.open_version(outcome.rival))

@@ -50,7 +50,9 @@ def encode_records(
     labels: Tensor,
     progress: Progress = lambda done: None,
 ) -> Encoded:
-    tensors = map_batches(ensemble.camse.store, encoded, ensemble.device, progress)
+    tensors = map_batches(
+        lambda batch: ensemble.camse.store(batch).cpu(), encoded, ensemble.device, progress
+    )
     vectors = represent(ensemble.classifier, encoded).cpu().half()
     return Encoded(list(records), labels.cpu(), vectors, tensors)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock
 
-from app.workflows import bundles
+from app.workflows import bundles, sealed
 from app.workflows.bundles import Bundle, Manifest
 from app.workflows.dataset import Dataset, prepare
 from app.workflows.home import home, models_path
@@ -18,7 +18,7 @@ from app.workflows.intake import starter_rows
 from app.workflows.ranking import Ranker, Report, encode_records
 from clinical.data import ASSETS
 from clinical.errors import CamseError
-from model.batches import pick_device
+from model.devices import pick_device
 from model.ensemble import Ensemble
 from neighbors.evidence import Evidence
 
@@ -33,7 +33,7 @@ def dataset() -> Dataset:
 def version() -> str:
     """Changes with the weights, so that an upgrade builds its own evidence."""
     shipped = sorted([*WEIGHTS.glob("*.json"), *WEIGHTS.glob("*.safetensors")])
-    digests = "".join(map(bundles.checksum, shipped))
+    digests = "".join(map(sealed.checksum, shipped))
     return f"starter-{hashlib.sha256(digests.encode()).hexdigest()[:8]}"
 
 
@@ -61,7 +61,8 @@ def _build(folder: Path, report: Report) -> Bundle:
         lambda done: report("evidence", done),
     )
     manifest = Manifest(version=folder.name, records=data.origins, diseases=data.diseases)
-    bundle = Bundle(manifest, Ranker(data.diseases, ensemble, Evidence(stored, len(data.diseases))))
+    evidence = Evidence(stored, len(data.diseases), ensemble.device)
+    bundle = Bundle(manifest, Ranker(data.diseases, ensemble, evidence))
     shutil.rmtree(folder, ignore_errors=True)  # a damaged one holds nothing of the user's
     bundles.save(bundle, folder)
     return bundle

@@ -16,9 +16,11 @@ from app.workflows.ranking import Ranker, Report, encode_records, represent
 from app.workflows.survey import text_key
 from clinical.diseases import profiles
 from clinical.findings import findings
-from model.batches import Progress, pick_device
+from model.batches import Progress
 from model.calibration import Calibration, fit_differential_mass, fit_sharpness, fit_weights
+from model.checkpoints import Checkpoint
 from model.classifier import Classifier
+from model.devices import pick_device
 from model.ensemble import Ensemble
 from model.finding_rates import FindingRates
 from model.fitting import fit, fit_further
@@ -40,12 +42,15 @@ _STAGES = {
     "final pass": 0.12,
     "evidence": 0.03,
 }
+_NOWHERE = Checkpoint()
 
 
-def train(data: Dataset, settings: Settings, version: str, report: Report) -> Bundle:
-    trainer = Trainer(data, settings, report)
-    trainer.fit_classifier()
-    trainer.fit_camse()
+def train(
+    data: Dataset, settings: Settings, version: str, report: Report, kept: Checkpoint = _NOWHERE
+) -> Bundle:
+    trainer = Trainer(data, settings, report, kept)
+    trainer.fit_classifier(kept / "classifier")
+    trainer.fit_camse(kept / "camse")
     evaluation, ranks = trainer.calibrate()
     codes = {disease.code: data.full_codes.get(disease.code or "") for disease in data.diseases}
     manifest = Manifest(
@@ -63,16 +68,16 @@ class Trainer:
     """The stages of `train`, apart, so that a benchmark can stop after any of them."""
 
     def __init__(
-        self, data: Dataset, settings: Settings, report: Report, embeddings: Tensor | None = None
+        self, data: Dataset, settings: Settings, report: Report, kept: Checkpoint = _NOWHERE
     ) -> None:
         torch.manual_seed(settings.seed)
         self._data, self._settings, self._report = data, settings, report
         self._stage("embeddings")(0)
         corpus = data.statements + data.unlabelled
         vocabulary = Vocabulary.fit([statement.text for statement in corpus], settings)
-        if embeddings is None:
-            embeddings = train_embeddings(vocabulary, corpus, self._stage("embeddings"))
-        self.embeddings = embeddings
+        self.embeddings = (kept / "embeddings").once(
+            lambda: {"table": train_embeddings(vocabulary, corpus, self._stage("embeddings"))}
+        )["table"]
         self._encoded = [vocabulary.encode(statement) for statement in data.statements]
         self.ensemble = Ensemble(vocabulary, *self._fit_linear(data.training)).to(pick_device())
         self._labels = torch.tensor(data.labels, device=self.ensemble.device)
@@ -90,28 +95,31 @@ class Trainer:
         rates.fit(statements, labels, [profiles().get(disease.code or "") for disease in diseases])
         return Lexical.fit(statements, labels, len(diseases)), rates
 
-    def fit_classifier(self) -> None:
-        self._fit_classifier(self.ensemble.classifier, range(self._data.training))
+    def fit_classifier(self, kept: Checkpoint) -> None:
+        self._fit_classifier(self.ensemble.classifier, range(self._data.training), kept)
 
-    def _fit_classifier(self, classifier: Classifier, training: Sequence[int]) -> None:
+    def _fit_classifier(
+        self, classifier: Classifier, training: Sequence[int], kept: Checkpoint = _NOWHERE
+    ) -> None:
         rows = [*training, *range(self._data.training, len(self._encoded))]
         classifier.embedder.table.weight.data.copy_(self.embeddings)
         objective = ClassifierObjective(classifier, self._labels[rows])
         encoded = [self._encoded[row] for row in rows]
         progress = self._stage("LSTM-MLP")
-        fit(objective, encoded, self._labels[rows], len(training), self._settings, progress)
+        fit(objective, encoded, self._labels[rows], len(training), self._settings, progress, kept)
 
     def _neighbors(self, vectors: Tensor, count: int) -> Tensor:
         """Every record's evidence among the first `count`, (records, classes, evidence)."""
         firsts: dict[str, int] = {}
         statements = enumerate(self._data.statements)
         groups = np.array([firsts.setdefault(statement.text, row) for row, statement in statements])
-        labels = np.array(self._data.labels[:count])
-        index = DiseaseIndex(vectors[:count].cpu().numpy(), labels, len(self._data.diseases))
-        rows = index.search_others(vectors.cpu().numpy(), self._settings.evidence, groups)
-        return torch.from_numpy(rows).to(vectors.device)
+        labels = self._labels[:count].cpu()
+        index = DiseaseIndex(vectors[:count].cpu(), labels, len(self._data.diseases))
+        return index.search_others(vectors.cpu(), self._settings.evidence, groups).to(
+            vectors.device
+        )
 
-    def fit_camse(self) -> None:
+    def fit_camse(self, kept: Checkpoint = _NOWHERE) -> None:
         ensemble, settings, training = self.ensemble, self._settings, self._data.training
         neighbors = self._neighbors(represent(ensemble.classifier, self._encoded), training)
         for fold in range(settings.folds):  # by a classifier that has not memorised them
@@ -128,7 +136,7 @@ class Trainer:
             camse.prior.data.copy_(counts - counts.mean())
         bank = torch.zeros(training, camse.scorer.row, dtype=torch.half, device=ensemble.device)
         objective = CamseObjective(camse, self._labels, neighbors, bank)
-        fit(objective, self._encoded, self._labels, training, settings, self._stage("CAMSE"))
+        fit(objective, self._encoded, self._labels, training, settings, self._stage("CAMSE"), kept)
         self._head = objective.head
 
     def ranker(self, count: int) -> Ranker:
@@ -136,9 +144,8 @@ class Trainer:
         self.ensemble.eval().round_as_saved()
         records, encoded = self._data.records[:count], self._encoded[:count]
         stored = encode_records(self.ensemble, records, encoded, self._labels[:count])
-        return Ranker(
-            self._data.diseases, self.ensemble, Evidence(stored, len(self._data.diseases))
-        )
+        evidence = Evidence(stored, len(self._data.diseases), self.ensemble.device)
+        return Ranker(self._data.diseases, self.ensemble, evidence)
 
     def calibrate(self) -> tuple[Evaluation, dict[str, int]]:
         """Fit weights and thresholds on the held-out records. Returns how those records fare."""

@@ -40,7 +40,7 @@ def stored() -> dict[str, Manifest | None]:
     manifests: dict[str, Manifest | None] = {}
     for folder in stored_folders():
         try:
-            manifests[folder.name] = bundles.load_manifest(folder)
+            manifests[folder.name] = Manifest.load(folder)
         except CamseError:
             manifests[folder.name] = None
     return manifests
@@ -50,7 +50,7 @@ def open_version(version: str, report: Report = silent) -> Bundle:
     """`report` follows the starter's first start."""
     if version == STARTER:
         return starter.load(report)
-    if Path(version).name != version or not bundles.exists(models_path() / version):
+    if Path(version).name != version or not Manifest.exists(models_path() / version):
         raise CamseError(
             f"There is no model {version}: choose one that `camse models` lists with"
             " `camse activate`.",
@@ -89,12 +89,12 @@ def roll_back() -> str:
 def contest(new: Bundle, active: Bundle) -> Contest | None:
     """On the records that `new` held out. None if none of them is fair to `active`."""
     held_out, recorded = new.manifest.held_out, active.manifest.held_out
-    keyed = ((text_key(record.note), record) for record in new.ranker.evidence.records)
+    keyed = ((text_key(record.note), record) for record in new.ranker.evidence.stored.records)
     records = {key: record for key, record in keyed if key in held_out}
     if not records:
         return None
     ranker = active.ranker
-    learnt = {text_key(record.note) for record in ranker.evidence.records}
+    learnt = {text_key(record.note) for record in ranker.evidence.stored.records}
     classes = {disease.label: ranker.class_of(disease) for disease in new.ranker.diseases}
     labels = [classes[record.diagnosis] for record in records.values()]
     probabilities = ranker.probabilities([statement_of(record.note) for record in records.values()])

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from app.workflows import bundles
+from app.workflows import bundles, sealed
 from clinical.errors import CamseError
-from neighbors.evidence import Encoded
+from neighbors.evidence import Evidence
 
 FILES = ["bundle.json", "evidence.json", "evidence.safetensors", "model.json", "model.safetensors"]
 
@@ -38,7 +38,7 @@ def test_one_flipped_bit_in_the_weights_is_reported(copy):
 
 
 def test_a_newer_bundle_asks_for_an_upgrade(copy):
-    (copy / "bundle.json").write_text(json.dumps({"format": bundles.FORMAT + 1}))
+    (copy / "bundle.json").write_text(json.dumps({"format": sealed.FORMAT + 1}))
     with pytest.raises(CamseError, match="upgrade"):
         bundles.load(copy)
 
@@ -47,7 +47,7 @@ def test_a_failed_save_leaves_nothing(bundle, tmp_path, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Encoded, "save", full)
+    monkeypatch.setattr(Evidence, "save", full)
     with pytest.raises(CamseError, match="No space left"):
         bundles.save(bundle, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
@@ -55,4 +55,4 @@ def test_a_failed_save_leaves_nothing(bundle, tmp_path, monkeypatch):
 
 def test_a_folder_in_use_is_never_written_over(copy):
     with pytest.raises(CamseError, match="already exists"):
-        bundles.check_free(copy)
+        sealed.check_free(copy)

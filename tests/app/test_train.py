@@ -1,9 +1,15 @@
+import os
+import socket
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 
-from app.workflows.dataset import prepare
+from app.workflows import bundles
+from app.workflows.dataset import prepare, statement_of
 from app.workflows.survey import Policy
 from app.workflows.train import train
 from app.workflows.versions import contest
@@ -11,6 +17,7 @@ from clinical.errors import CamseError
 from clinical.notes import Note
 from db.records import Row
 from model import fitting
+from model.checkpoints import Checkpoint
 from model.settings import Units
 
 
@@ -50,7 +57,7 @@ def test_two_classes_and_five_records_are_enough(small_settings, changes):
     ranker = trained(records, replace(small_settings, **changes)).ranker
     probabilities = ranker.probabilities(prepare(records).statements)
     torch.testing.assert_close(probabilities.sum(1), torch.ones(5))
-    assert len(ranker.evidence.records) == 5
+    assert len(ranker.evidence.stored.records) == 5
 
 
 def test_training_stops_when_held_out_loss_stops_falling(records, small_settings, monkeypatch):
@@ -71,3 +78,37 @@ def test_a_contest_gives_the_active_model_no_credit_for_what_it_memorised(record
     assert not outcome.new_is_better
     forgetful = replace(bundle, manifest=bundle.manifest.model_copy(update={"held_out": {}}))
     assert contest(bundle, forgetful) is None
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA's sums are not repeatable")
+def test_a_stopped_training_goes_on_to_the_same_model(records, small_settings, bundle, tmp_path):
+    def stop(stage, done):
+        if stage == "CAMSE" and done > 0.5:
+            raise KeyboardInterrupt
+
+    data, kept, stages = prepare(records), Checkpoint(tmp_path / "kept"), []
+    with pytest.raises(KeyboardInterrupt):
+        train(data, small_settings, "test", stop, kept)
+    resumed = train(data, small_settings, "test", lambda *told: stages.append(told), kept)
+    assert not [done for stage, done in stages if 0 < done < 0.39]
+    assert torch.equal(*(b.ranker.probabilities(data.statements) for b in (resumed, bundle)))
+
+
+def test_two_processes_under_torchrun_train_as_well_as_one(records, write_csv, tmp_path, home):
+    export = write_csv(tmp_path / "a.csv", records[:30] + records[40:70] + records[80:111])
+    unseen = [statement_of(r.note) for r in records[30:40] + records[70:80]]
+    for count in (1, 2):
+        out = tmp_path / str(count)
+        launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+        command = ["-m", "app", "train", export, "--epochs", "12", "--out", out]
+        printed = subprocess.check_output(
+            [sys.executable, *launch, f"--nproc-per-node={count}", *command],
+            cwd=Path(__file__).parents[2],
+            env={**os.environ, "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)},
+            text=True,
+        )
+        ranker = bundles.load(out).ranker
+        best = ranker.score(unseen).parts["camse"].argmax(1).tolist()
+        wanted = ["J06.9"] * 10 + ["A09.9"] * 10
+        assert sum(ranker.diseases[b].code == w for b, w in zip(best, wanted, strict=True)) >= 16
+        assert (printed.count("Saved model"), list(home.glob("checkpoints/*"))) == (1, [])

@@ -89,7 +89,7 @@ def test_a_training_record_is_no_part_of_its_own_centroid(camse):
         bank = map_batches(camse.store, encoded, CPU)
         bank[change] = 1
         objective = CamseObjective(camse, torch.tensor([0, 0, 1, 2]), neighbors, bank)
-        return objective.loss(Batch.of(encoded[:1], CPU), torch.tensor([0]), remember=False).item()
+        return objective(Batch.of(encoded[:1], CPU), torch.tensor([0]), remember=False).item()
 
     assert loss([0]) == pytest.approx(loss([]), abs=1e-4)
     assert loss([1]) != pytest.approx(loss([]), abs=1e-2)

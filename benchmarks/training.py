@@ -1,0 +1,55 @@
+"""`camse train` at the paper's size and a tenth of it: time and peak memory. Takes over an hour."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import common, corpus
+
+SIZES = (75_000, 7_500)
+
+
+def trained(folder: Path, records: int) -> dict[str, float]:
+    """Leaves the model in `folder / records`. A finished run is not repeated."""
+    figures = folder / f"{records}.json"
+    if not figures.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        export = corpus.write(folder / f"{records}.csv", records)
+        command = [sys.executable, "-m", "app", "train", str(export), "--out"]
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            [*command, str(folder / str(records))],
+            env={**os.environ, "CAMSE_HOME": str(folder / "home")},
+            stdout=sys.stderr,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit("The training failed.")
+        seconds = time.perf_counter() - started
+        figures.write_text(json.dumps({"seconds": seconds, "GB": usage.ru_maxrss / 1e6}))
+    return dict(json.loads(figures.read_text()))
+
+
+def report(folder: Path) -> None:
+    runs = {records: trained(folder, records) for records in SIZES}
+    rows = [
+        [
+            f"{n:,}",
+            f"{run['seconds'] / 60:.1f}",
+            f"{run['GB']:.1f}",
+            f"{1e3 * run['seconds'] / n:.0f}",
+        ]
+        for n, run in runs.items()
+    ]
+    common.print_table(["training records", "minutes", "peak GB", "ms a record"], rows)
+
+
+if __name__ == "__main__":
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("folder", type=Path, help="keeps the models and figures")
+    print(common.hardware(), end="\n\n")
+    report(options.parse_args().folder)

@@ -1,0 +1,39 @@
+"""A JSON array that is memory-mapped, and parsed a row at a time as rows are asked for."""
+
+import json
+import mmap
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T")
+
+
+def write_rows(path: Path, rows: Iterable[Sequence[object]]) -> NDArray[np.int64]:
+    """Returns where each row starts, and then where the file ends."""
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    lengths = []
+    with path.open("wb") as file:
+        lengths.append(file.write(b"[\n"))
+        lengths += [file.write(f"{encode(row)},\n".encode()) for row in rows]
+        file.seek(-2, 1)
+        file.write(b"]\n")
+    return np.cumsum(lengths)
+
+
+class Rows(Sequence[T], Generic[T]):
+    def __init__(self, path: Path, offsets: NDArray[np.int64], build: Callable[..., T]) -> None:
+        with path.open("rb") as file:
+            self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._offsets, self._build = offsets, build
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, row: Any) -> Any:
+        row = range(len(self))[row]
+        start, end = self._offsets[row : row + 2].tolist()
+        return self._build(*json.loads(self._bytes[start : end - 2].decode()))

@@ -1,15 +1,24 @@
 """The `camse` command's options. It imports nothing heavy, so that `--help` answers at once."""
 
 import argparse
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from clinical.errors import CamseError
 
 Parser = argparse.ArgumentParser
+
+_GROUPS = {
+    "diagnosing": ("diagnose", "predict", "doctor"),
+    "exams": ("exam",),
+    "serving": ("app", "api", "shortcut", "users", "tokens"),
+    "upkeep": ("export", "audit", "forget", "retention", "backup", "restore", "move"),
+}
 
 
 def _number(text: str) -> int:
@@ -26,6 +35,74 @@ def _positive(text: str) -> int:
 
 def _model(command: Parser) -> None:
     command.add_argument("--model", type=Path, metavar="DIR", help="default: the active model")
+
+
+def _listening(command: Parser, port: str) -> None:
+    add = command.add_argument
+    add("--host", default="127.0.0.1", help="default: %(default)s, this computer only")
+    add("--port", type=_positive, help=f"default: {port}")
+    add("--certificate", type=Path, metavar="FILE.pem", help="for TLS")
+    add("--key", type=Path, metavar="FILE.pem", help="the certificate's private key")
+    add("--proxy", metavar="https://NAME", help="the address of a proxy that does the TLS")
+
+
+def _actions(command: Parser, **summaries: str) -> dict[str, Parser]:
+    actions = command.add_subparsers(dest="action", metavar="ACTION")
+    return {
+        name: actions.add_parser(name, help=summary, description=summary)
+        for name, summary in summaries.items()
+    }
+
+
+def _accounts(users: Parser, tokens: Parser) -> None:
+    of_users = _actions(
+        users,
+        add="add a user; the password is asked for, or read from standard input",
+        password="set a password, which also unlocks or enables the account",
+        role="change a user's role",
+        disable="stop a user from logging in",
+    )
+    of_tokens = _actions(tokens, add="make a token and print it, once", revoke="revoke a token")
+    for action in (*of_users.values(), *of_tokens.values()):
+        action.add_argument("name", metavar="NAME")
+    roles = "clinician", "administrator"
+    of_users["add"].add_argument("--role", choices=roles, default=roles[0])
+    of_users["role"].add_argument("role", choices=roles)
+
+
+def _exam(exam: Parser) -> None:
+    actions = _actions(
+        exam,
+        train="train on solved questions and your books",
+        answer="answer the questions in a file",
+        evaluate="measure an exam model on solved questions",
+        activate="use an exam model on the page",
+        index="index your books for the diagnosis page, and train nothing",
+    )
+    exam.set_defaults(explain=exam.print_help)
+    train, answer, evaluate, activate, index = actions.values()
+    for action in (train, answer, evaluate):
+        action.add_argument(
+            "questions", type=Path, metavar="QUESTIONS", help="JSON Lines or a table"
+        )
+    for action in (train, index):
+        action.add_argument("--books", type=Path, required=True, metavar="DIR", help=".txt and .md")
+    for action in (answer, evaluate):
+        action.add_argument("--model", type=Path, metavar="DIR", help="default: the page's")
+    train.add_argument("--out", type=Path, metavar="DIR", help="default: make it the page's model")
+    train.add_argument(
+        "--test",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="drop training questions that are like one of these",
+    )
+    train.add_argument("--epochs", type=_positive, metavar="N", help="default: by the file's size")
+    train.add_argument("--seed", type=_number, default=0, help="default: %(default)s")
+    activate.add_argument("model", type=Path, metavar="DIR")
+    answer.add_argument("--out", type=Path, required=True, metavar="FILE.jsonl")
+    evaluate.add_argument("--json", action="store_true", help="print everything, as JSON")
 
 
 def _intake(command: Parser) -> None:
@@ -68,11 +145,23 @@ def parser() -> Parser:
         return commands.add_parser(name, help=summary, description=summary)
 
     app = command("app", "open the page")
+    _listening(app, "the first free one from 8501")
     app.add_argument(
-        "--host", default="127.0.0.1", help="a loopback address (default: %(default)s)"
+        "--idle", type=_positive, default=15, metavar="MINUTES", help="until logout (default: 15)"
     )
-    app.add_argument("--port", type=_positive, help="default: the first free one from 8501")
     app.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    command("shortcut", "put a shortcut to the page on the desktop")
+
+    api = command("api", "serve the HTTP API and the CDS Hooks service")
+    _listening(api, "8000")
+    api.add_argument(
+        "--rate",
+        type=_positive,
+        default=30_000,
+        metavar="N",
+        help="notes a minute for each token (default: %(default)s)",
+    )
 
     diagnose = command("diagnose", "rank diagnoses for one note")
     diagnose.add_argument("text", metavar="TEXT", help="the note, or - to read standard input")
@@ -121,7 +210,17 @@ def parser() -> Parser:
     restore = command("restore", "bring a backup back")
     restore.add_argument("--replace", action="store_true", help="discard the data that is here now")
 
-    for sub in (app, diagnose, predict, evaluate):
+    _accounts(
+        command("users", "list the page's users, or change one"),
+        command("tokens", "list the API's tokens, or change one"),
+    )
+    audit = command("audit", "write the audit log to a file")
+    audit.add_argument("out", type=Path, metavar="FILE", help=".csv, .xlsx, .sqlite or .jsonl")
+    command("move", "copy the SQLite database into the one at CAMSE_DATABASE_URL")
+    command("doctor", "say which device, FAISS, model and database are in use, and why")
+    _exam(command("exam", "medical exam questions, answered from textbooks"))
+
+    for sub in (app, api, diagnose, predict, evaluate):
         _model(sub)
     for sub in (predict, evaluate):
         _intake(sub)
@@ -145,9 +244,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         words.insert(0, "app")
     options = parser().parse_args(words)
     try:
-        from app import commands
-
-        getattr(commands, options.command)(options)
+        group = next((g for g, names in _GROUPS.items() if options.command in names), "models")
+        getattr(import_module(f"app.commands.{group}"), options.command)(options)
         sys.stdout.flush()
     except CamseError as error:
         print(f"camse: {error}", file=sys.stderr)
@@ -159,3 +257,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return 0
+
+
+def run() -> None:
+    """The program. A diagnosis is too short to need garbage collection, or torch's slow exit."""
+    if sys.argv[1:2] != ["diagnose"]:
+        sys.exit(main())
+    gc.disable()
+    status = main()
+    sys.stderr.flush()
+    os._exit(status)

@@ -1,5 +1,6 @@
 """What the product says, in Chinese and English."""
 
+import re
 import tomllib
 from functools import cache
 from typing import TYPE_CHECKING, Literal
@@ -10,8 +11,10 @@ from clinical.findings import findings
 from clinical.notes import Note
 
 if TYPE_CHECKING:
+    from app.workflows.exam.answering import CitedPassage
     from app.workflows.results import Diagnosis, Result
     from clinical.diseases import Disease
+    from clinical.questions import Passage
 
 Language = Literal["zh", "en"]
 
@@ -24,6 +27,13 @@ def phrases() -> dict[str, dict[Language, str]]:
 def percent(probability: float) -> str:
     """Never 0% or 100%: the model is certain of nothing."""
     return "<0.1%" if probability < 0.0005 else f"{min(probability, 0.999):.1%}"
+
+
+def markdown_literal(text: str) -> str:
+    """Text for something that reads Markdown: a widget's label, or a CDS Hooks card."""
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+    # Addresses and :shortcodes: are found even when escaped, but not across a word joiner.
+    return re.sub(r"(\\[:@]|www)", "\\1\u2060", escaped)
 
 
 class Words:
@@ -40,6 +50,12 @@ class Words:
         english = disease.name_en if self.language == "en" else None
         parts = (disease.code if disease.code != disease.name else None, disease.name, english)
         return " ".join(filter(None, parts))
+
+    def sex(self, field: str) -> str:
+        return self(sex) if (sex := parse_sex(field)) else ""
+
+    def source(self, passage: "Passage | CitedPassage") -> str:
+        return self("source", book=passage.book, line=passage.line)
 
     def finding(self, name: str) -> str:
         return self.pick(name, findings()[name].name_en if name in findings() else name)

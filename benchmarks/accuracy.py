@@ -19,11 +19,11 @@ from app.workflows.ranking import Ranker, silent
 from app.workflows.survey import Policy
 from app.workflows.train import Trainer
 from benchmarks import common
-from benchmarks.common import Tensors
 from benchmarks.highlights import faithfulness
 from clinical.coding import Coder
 from db.records import Row, read_records
 from model.calibration import fit_weights
+from model.checkpoints import Tensors
 from model.settings import Settings
 
 SEEDS = (0, 1, 2)
@@ -59,7 +59,7 @@ def run_default(train: Sequence[Row], test: Sequence[Row], seed: int) -> Tensors
 
     examples = examples_of(ranker, test, Coder(), Counter())
     scores = ranker.score([example.statement for example in examples])
-    results["default"] = ranks(ranker, ranker.logits(scores), examples)
+    results["default"] = ranks(ranker, ranker.weigh(scores).logits, examples)
     results |= {part: ranks(ranker, values, examples) for part, values in scores.parts.items()}
     figures = measure(ranker, examples)
     measured = {
@@ -77,7 +77,7 @@ def run_default(train: Sequence[Row], test: Sequence[Row], seed: int) -> Tensors
         parts = {name: values for name, values in held_out.parts.items() if name != left_out}
         weights = fit_weights(parts, held_out.fixed, labels)
         ranker.ensemble.calibration = replace(calibration, weights=weights)
-        results[f"without {left_out}"] = ranks(ranker, ranker.logits(scores), examples)
+        results[f"without {left_out}"] = ranks(ranker, ranker.weigh(scores).logits, examples)
     return results
 
 

@@ -10,8 +10,8 @@ from torch.nn import functional
 from app.workflows.dataset import Dataset, prepare
 from app.workflows.survey import Policy
 from benchmarks import common
-from benchmarks.common import Tensors
 from db.records import read_records
+from model.checkpoints import Tensors
 from model.settings import Settings, Units
 
 _HELD_OUT = 0.2

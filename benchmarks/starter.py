@@ -40,7 +40,7 @@ def load(ranker: Ranker, path: Path) -> tuple[list[Statement], NDArray[np.int64]
 
 def fitted(ranker: Ranker, statements: Sequence[Statement], labels: Tensor) -> Calibration:
     scores = ranker.score(statements)
-    logits = ranker.logits(scores).cpu() / ranker.ensemble.calibration.scale
+    logits = ranker.weigh(scores).logits.cpu() / ranker.ensemble.calibration.scale
     possible = logits[range(len(labels)), labels].isfinite()
     scale = min(
         torch.linspace(0.2, 2, 181).tolist(),
@@ -54,7 +54,7 @@ def fitted(ranker: Ranker, statements: Sequence[Statement], labels: Tensor) -> C
 
 
 def unsure(ranker: Ranker, statements: Sequence[Statement]) -> NDArray[np.bool_]:
-    reasons = uncertainty.reasons(ranker, statements, ranker.score(statements))
+    reasons = uncertainty.reasons(ranker, statements, ranker.weigh(ranker.score(statements)))
     return np.array([reason is not None for reason in reasons])
 
 

@@ -35,16 +35,11 @@ def trained(folder: Path, records: int) -> dict[str, float]:
 
 
 def report(folder: Path) -> None:
-    runs = {records: trained(folder, records) for records in SIZES}
-    rows = [
-        [
-            f"{n:,}",
-            f"{run['seconds'] / 60:.1f}",
-            f"{run['GB']:.1f}",
-            f"{1e3 * run['seconds'] / n:.0f}",
-        ]
-        for n, run in runs.items()
-    ]
+    rows = []
+    for records in SIZES:
+        run = trained(folder, records)
+        figures = run["seconds"] / 60, run["GB"], 1000 * run["seconds"] / records
+        rows.append([f"{records:,}", *(f"{figure:.1f}" for figure in figures)])
     common.print_table(["training records", "minutes", "peak GB", "ms a record"], rows)
 
 

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +21,7 @@ from clinical.text import Span, canonical
 from clinical.vitals import Measure, Vital, vitals
 
 _REFERENCE = re.compile(r"\{([a-z_]+)\}")
-_COMPARISON = re.compile(r"([a-z]+) *(<|>=) *(\d+(?:\.\d+)?)")
+_comparison = cache(re.compile(r"([a-z]+) *(<|>=) *(\d+(?:\.\d+)?)").fullmatch)
 
 _Text = Annotated[str, Field(min_length=1)]
 _Conditions = Annotated[list[_Text], Field(min_length=1)]
@@ -63,7 +64,8 @@ def load_rules(local: Path | None = None) -> tuple[Rule, ...]:
     except (ValueError, OSError) as error:
         problem = str(error)
     raise CamseError(
-        f"The red-flag rules in {local} cannot be used ({problem}): correct that file."
+        f"The red-flag rules in {local} cannot be used ({problem}): correct that file.",
+        chinese=f"{local} 中的危险信号规则有误：请修改（camse doctor 会指出原因）。",
     )
 
 
@@ -76,7 +78,7 @@ def _built_in() -> str:
 def _parse(*sources: str) -> tuple[Rule, ...]:
     terms: dict[str, str] = {}
     rules: dict[str, Rule] = {}
-    for source in sources:
+    for position, source in enumerate(sources):
         file = _RuleFile(**tomllib.loads(source))
         for name, patterns in file.terms.items():
             terms[name] = f"({_expand('|'.join(patterns), terms)})"
@@ -86,6 +88,8 @@ def _parse(*sources: str) -> tuple[Rule, ...]:
         for rule in file.rules:
             when = [[_condition(text, terms) for text in entry] for entry in rule.when]
             rules[rule.id] = rule.model_copy(update={"when": when})
+            if position:  # the built-in ones are tested, and compiled only as notes need them
+                compile_all([rules[rule.id]])
     return tuple(rules.values())
 
 
@@ -98,26 +102,31 @@ def _expand(pattern: str, terms: dict[str, str]) -> str:
 
 
 def _condition(text: str, terms: dict[str, str]) -> str:
-    if comparison := _COMPARISON.fullmatch(text):
+    if comparison := _comparison(text):
         if comparison[1] not in ("age", *Measure):
             raise ValueError(f"there is no measure {comparison[1]!r}")
         return text
-    pattern = _expand(text, terms)
-    try:
-        if compile_pattern(pattern).match(""):
-            raise ValueError(f"the pattern {text!r} matches empty text")
-    except re.error as error:
-        raise ValueError(f"the pattern {text!r} is malformed: {error.msg}") from None
-    return pattern
+    return _expand(text, terms)
+
+
+def compile_all(rules: Sequence[Rule]) -> None:
+    """ValueError for a pattern that cannot be used."""
+    for rule in rules:
+        for pattern in chain.from_iterable(rule.when):
+            try:
+                if not _comparison(pattern) and compile_pattern(pattern).match(""):
+                    raise ValueError(f"a pattern of {rule.id!r} matches empty text")
+            except re.error as error:
+                raise ValueError(f"a pattern of {rule.id!r} is malformed: {error.msg}") from None
 
 
 def red_flags(reading: Reading, rules: Sequence[Rule]) -> list[RedFlag]:
-    note = _Checker(reading)
+    checked = _Checker(reading)
     flags = []
     for rule in rules:
-        met = [entry for entry in rule.when if all(note.check(part) is not None for part in entry)]
-        spans = {span for entry in met for part in entry for span in note.check(part) or ()}
+        met = [entry for entry in rule.when if None not in map(checked.__getitem__, entry)]
         if met:
+            spans = {span for entry in met for part in entry for span in checked[part] or ()}
             flags.append(RedFlag(rule, _joined(spans)))
     return flags
 
@@ -133,27 +142,26 @@ def _joined(spans: set[Span]) -> tuple[Span, ...]:
     return tuple(joined)
 
 
-class _Checker:
-    """Checks conditions against one note, each at most once."""
+class _Checker(dict[str, list[Span] | None]):
+    """By condition: the words of one note that meet it (none, for an age), or None if none do."""
 
     def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._checked: dict[str, list[Span] | None] = {}
+        self._reading, self._text = reading, reading.canonical.text
 
     @cached_property
     def _vitals(self) -> list[Vital]:
-        return list(vitals(self._reading.canonical.text))
+        return list(vitals(self._text))
 
-    def check(self, condition: str) -> list[Span] | None:
-        """The words that meet `condition` (none, for an age), or None if it is not met."""
-        if condition not in self._checked:
-            self._checked[condition] = self._evaluate(condition)
-        return self._checked[condition]
+    def __missing__(self, condition: str) -> list[Span] | None:
+        found = None
+        if comparison := _comparison(condition):
+            found = self._compare(comparison)
+        elif compile_pattern(condition).search(self._text):
+            found = self._present(list(matches(condition, self._text)))
+        self[condition] = found
+        return found
 
-    def _evaluate(self, condition: str) -> list[Span] | None:
-        comparison = _COMPARISON.fullmatch(condition)
-        if comparison is None:
-            return self._present(list(matches(condition, self._reading.canonical.text)))
+    def _compare(self, comparison: re.Match[str]) -> list[Span] | None:
         measure, below, limit = comparison[1], comparison[2] == "<", float(comparison[3])
         if measure == "age":
             return [] if self._age_is(below, limit) else None

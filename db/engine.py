@@ -2,23 +2,25 @@
 
 import json
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Engine, NullPool, create_engine, event
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from clinical.errors import CamseError
 from db.files import writing
 
-BUSY_SECONDS = 5.0
+REVISION = "0002"  # the latest migration; Alembic is loaded only if the database is at another
+BUSY_SECONDS = 15.0
+Location = Path | str  # a SQLite file, or a PostgreSQL URL
 
+_MIGRATION_LOCK = 0x43414D5345
+_JSON = partial(json.dumps, ensure_ascii=False, separators=(",", ":"))
 _PROBLEMS = {
     sqlite3.SQLITE_BUSY: (
         "is locked: close the other program that is using it and try again",
@@ -38,6 +40,10 @@ _OTHER_PROBLEM = (
     "cannot be used: check its permissions and the free space on its disk",
     "无法读写：请检查文件权限和磁盘空间",
 )
+_SERVER_PROBLEM = (
+    "cannot be used: check that its server is running, and the user, password and rights",
+    "无法使用：请检查数据库服务器是否在运行，以及用户名、密码和权限",
+)
 
 
 def sqlite_engine(path: Path) -> Engine:
@@ -47,7 +53,7 @@ def sqlite_engine(path: Path) -> Engine:
         poolclass=NullPool,
         hide_parameters=True,  # they are patient text, and errors get logged
         connect_args={"timeout": BUSY_SECONDS},
-        json_serializer=partial(json.dumps, ensure_ascii=False),
+        json_serializer=_JSON,
     )
     event.listen(engine, "connect", _set_pragmas)
     return engine
@@ -58,39 +64,90 @@ def _set_pragmas(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("PRAGMA secure_delete = ON")  # deleted text is overwritten in the file
 
 
+def _postgres_url(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+        if parsed.get_backend_name() in ("postgresql", "postgres"):
+            return parsed.set(drivername="postgresql+psycopg")
+    except (ArgumentError, ValueError):
+        pass
+    raise CamseError(
+        "CAMSE_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.",
+        chinese="CAMSE_DATABASE_URL 应形如 postgresql://用户:密码@主机/数据库。",
+    )
+
+
+def name_of(location: Location) -> str:
+    """With no password in it."""
+    if isinstance(location, Path):
+        return str(location)
+    url = _postgres_url(location)
+    return f"postgresql://{url.host or ''}/{url.database or ''}"
+
+
+class UnavailableError(CamseError):
+    """The database cannot be used just now, through no fault of the request."""
+
+
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn SQLite's failures into an error for the user."""
+def explained(location: Location) -> Iterator[None]:
+    """Turn the engine's failures into an error for the user. PostgreSQL's own may quote a row."""
     try:
         yield
-    except DBAPIError as error:
-        primary_code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
-        english, chinese = _PROBLEMS.get(primary_code, _OTHER_PROBLEM)
-        raise CamseError(
-            f"The database {path} {english}.", chinese=f"数据库 {path} {chinese}。"
-        ) from error
+    except (DBAPIError, PoolTimeout) as error:
+        primary_code = getattr(getattr(error, "orig", None), "sqlite_errorcode", 0) & 0xFF
+        other = _OTHER_PROBLEM if isinstance(location, Path) else _SERVER_PROBLEM
+        english, chinese = _PROBLEMS.get(primary_code, other)
+        name = name_of(location)
+        raise UnavailableError(
+            f"The database {name} {english}.", chinese=f"数据库 {name} {chinese}。"
+        ) from (error if isinstance(location, Path) else None)
 
 
-def open_database(path: Path) -> Engine:
-    """Create or migrate the database at `path`, in one transaction."""
-    with writing(path):
-        if not path.exists():
-            path.touch(mode=0o600)
-    config = Config()
+def open_database(location: Location) -> Engine:
+    """Create or migrate the database, in one transaction."""
+    if isinstance(location, Path):
+        with writing(location):
+            if not location.exists():
+                location.touch(mode=0o600)
+        engine = sqlite_engine(location)
+    else:
+        engine = create_engine(
+            _postgres_url(location),
+            hide_parameters=True,
+            pool_pre_ping=True,
+            connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
+            json_serializer=_JSON,
+        )
+    with explained(location), engine.begin() as connection:
+        known = inspect(connection).has_table("alembic_version")
+        asked = "SELECT version_num FROM alembic_version"
+        revision = connection.exec_driver_sql(asked).scalar() if known else None
+        if revision and revision > REVISION:
+            name = name_of(location)
+            raise CamseError(
+                f"The database {name} was written by a newer CAMSE: upgrade CAMSE to open it.",
+                chinese=f"数据库 {name} 由更新版本的 CAMSE 写入：请升级 CAMSE。",
+            )
+        if revision != REVISION:
+            _migrate(connection)
+    return engine
+
+
+_migrating = threading.Lock()  # Alembic keeps its context in a global
+
+
+def _migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
     migrations = Path(__file__).with_name("migrations")
     config.set_main_option("script_location", str(migrations).replace("%", "%%"))
-    scripts = ScriptDirectory.from_config(config)
-    engine = sqlite_engine(path)
-    with explained(path), engine.begin() as connection:
-        revision = MigrationContext.configure(connection).get_current_revision()
-        if revision and revision not in {script.revision for script in scripts.walk_revisions()}:
-            raise CamseError(
-                f"The database {path} was written by a newer CAMSE: upgrade CAMSE to open it.",
-                chinese=f"数据库 {path} 由更新版本的 CAMSE 写入：请升级 CAMSE。",
-            )
-        if revision != scripts.get_current_head():
-            # Python's sqlite3 opens no transaction for DDL, and two processes may start at once.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
-    return engine
+    # Two processes may start at once, and Python's sqlite3 opens no transaction for DDL.
+    sqlite = connection.dialect.name == "sqlite"
+    connection.exec_driver_sql(
+        "BEGIN IMMEDIATE" if sqlite else f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+    )
+    with _migrating:
+        command.upgrade(config, "head")

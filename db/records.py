@@ -117,11 +117,15 @@ def _find_header(name: str, rows: Rows, columns: Mapping[str, str]) -> "_Layout 
     if layout is None or not (_TEXT | columns.keys()) & layout.positions.keys():
         return None
     if missing := [heading for field, heading in columns.items() if field not in layout.positions]:
-        raise CamseError(f"{name} has no column headed “{missing[0]}”: check the spelling.")
+        raise CamseError(
+            f"{name} has no column headed “{missing[0]}”: check the spelling.",
+            chinese=f"{name} 没有表头为“{missing[0]}”的列。",
+        )
     for position in layout.positions.values():
         if layout.header.count(layout.header[position]) > 1:
             raise CamseError(
-                f"{name} has two columns headed “{layout.header[position]}”: remove one."
+                f"{name} has two columns headed “{layout.header[position]}”: remove one.",
+                chinese=f"{name} 有两列的表头都是“{layout.header[position]}”：请删去一列。",
             )
     return layout if _TEXT & layout.positions.keys() else None
 

@@ -46,10 +46,16 @@ def read_tables(source: Path | Query) -> Iterator[tuple[str, Rows]]:
             start = file.read(_SAMPLE)
         size = source.stat().st_size
     except OSError as error:
-        raise CamseError(f"Cannot read {source} ({error.strerror}): check the path.") from error
+        raise CamseError(
+            f"Cannot read {source} ({error.strerror}): check the path.",
+            chinese=f"无法读取 {source}：请检查路径。",
+        ) from error
     _check_size(source, size)
     if not size:
-        raise CamseError(f"{source.name} is empty: export it again.")
+        raise CamseError(
+            f"{source.name} is empty: export it again.",
+            chinese=f"{source.name} 是空文件：请重新导出。",
+        )
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         tables = _sheets(source)
     elif start.startswith(b"PAR1"):
@@ -68,16 +74,23 @@ def stripped(cell: str) -> str:
 
 def _check_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
-        raise CamseError(f"{path.name} holds over {MAX_BYTES // 2**30} GB: split it into parts.")
+        raise CamseError(
+            f"{path.name} holds over {MAX_BYTES // 2**30} GB: split it into parts.",
+            chinese=f"{path.name} 超过 {MAX_BYTES // 2**30} GB：请拆分。",
+        )
 
 
 def _limited(name: str, rows: Rows) -> Rows:
     for number, cells in rows:
         if number > MAX_ROWS:
-            raise CamseError(f"{name} has over {MAX_ROWS:,} rows: split it into parts.")
+            raise CamseError(
+                f"{name} has over {MAX_ROWS:,} rows: split it into parts.",
+                chinese=f"{name} 超过 {MAX_ROWS:,} 行：请拆分。",
+            )
         if max(map(len, cells), default=0) > MAX_CELL:
             raise CamseError(
-                f"Row {number} of {name} has a cell of over {MAX_CELL:,} characters: shorten it."
+                f"Row {number} of {name} has a cell of over {MAX_CELL:,} characters: shorten it.",
+                chinese=f"{name} 第 {number} 行有单元格超过 {MAX_CELL:,} 字：请删减。",
             )
         yield number, cells
 
@@ -86,6 +99,8 @@ def _cells(values: Iterable[object]) -> list[str]:
     def text(value: object) -> str:
         if value is None or value != value:  # NaN
             return ""
+        if isinstance(value, dict | list):
+            return json.dumps(value, ensure_ascii=False, default=str)
         return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
     return list(map(text, values))
@@ -106,7 +121,8 @@ def _sheets(path: Path) -> Iterator[tuple[str, Rows]]:
     except (CalamineError, zipfile.BadZipFile):
         raise CamseError(
             f"{path.name} is not a workbook that can be opened: unpack it if it is an archive, or"
-            " save it again from Excel without a password."
+            " save it again from Excel without a password.",
+            chinese=f"无法打开 {path.name}：压缩包请先解压，工作簿请去掉密码后另存。",
         ) from None
 
 
@@ -122,7 +138,10 @@ def _parquet(path: Path) -> Rows:
             )
             yield from enumerate(map(_cells, chain.from_iterable(batches)), 1)
     except (pyarrow.ArrowException, OSError):
-        raise CamseError(f"{path.name} is a damaged Parquet file: export it again.") from None
+        raise CamseError(
+            f"{path.name} is a damaged Parquet file: export it again.",
+            chinese=f"{path.name} 已损坏：请重新导出。",
+        ) from None
 
 
 def _query(query: Query) -> Rows:
@@ -150,12 +169,18 @@ def _query(query: Query) -> Rows:
         ) from None
 
 
-def _text(path: Path, start: bytes) -> Rows:
+def encoding_of(content: bytes) -> str:
     import chardet
 
-    encoding = chardet.detect(start, include_encodings=_ENCODINGS, no_match_encoding="utf-8")
+    found = chardet.detect(
+        content[:_SAMPLE], include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )
+    return found["encoding"] or "utf-8"
+
+
+def _text(path: Path, start: bytes) -> Rows:
     try:
-        with path.open(encoding=encoding["encoding"] or "utf-8", newline="") as file:
+        with path.open(encoding=encoding_of(start), newline="") as file:
             opening = file.read(4096).lstrip()
             file.seek(0)
             if re.match(r"\[?\s*\{", opening):
@@ -167,7 +192,8 @@ def _text(path: Path, start: bytes) -> Rows:
     except UnicodeError:
         raise CamseError(
             f"{path.name} is not all text in one of UTF-8, GB18030, Big5 or UTF-16: save it again"
-            " as “CSV UTF-8” or as an Excel workbook."
+            " as “CSV UTF-8” or as an Excel workbook.",
+            chinese=f"{path.name} 的文字编码无法识别：请另存为“CSV UTF-8”或 Excel。",
         ) from None
 
 
@@ -183,7 +209,8 @@ def _delimited(path: Path, file: TextIO) -> Rows:
     except csv.Error as error:
         raise CamseError(
             f"Row {number + 1} of {path.name} cannot be read ({error}): close its quotation marks,"
-            f" and keep cells under {MAX_CELL:,} characters."
+            f" and keep cells under {MAX_CELL:,} characters.",
+            chinese=f"{path.name} 第 {number + 1} 行无法读取：引号不成对，或单元格过长。",
         ) from None
 
 
@@ -210,7 +237,8 @@ def _json(path: Path, file: TextIO, *, array: bool) -> Rows:
                     yield number, {**(item if array else json.loads(item))}
         except (json.JSONDecodeError, TypeError, RecursionError):
             raise CamseError(
-                f"Row {number} of {path.name} is not a JSON object: put one record on each line."
+                f"Row {number} of {path.name} is not a JSON object: put one record on each line.",
+                chinese=f"{path.name} 第 {number} 行不是 JSON 对象：每行应为一条记录。",
             ) from None
 
     keys = list(dict.fromkeys(key for _, item in objects() for key in item))

@@ -11,7 +11,7 @@ from torch.nn import functional
 COVERAGE = 0.95
 
 # Where the weights start, and stay when there are few held-out records to move them.
-_USUAL_WEIGHTS = {"camse": 0.4, "classifier": 0.2, "lexical": 1.5, "findings": 0.1}
+_USUAL_WEIGHTS = {"camse": 0.4, "classifier": 0.2, "lexical": 1.5, "findings": 0.1, "clues": 0.7}
 _PULL = 2.0
 _USUAL_FAMILIARITY = 8.0
 _MAX_DAMPING = 0.8  # at 1, more evidence for a disease would no longer raise its probability

@@ -27,12 +27,24 @@ class Support(NamedTuple):
         return self.records.sum(-1) + self.centroid + self.prior  # (batch, classes)
 
 
-class Camse(nn.Module):
-    def __init__(self, vocabulary_size: int, classes: int, settings: Settings) -> None:
+class Matcher(nn.Module):
+    """The encoder and the pair score, which diagnoses and exams have in common."""
+
+    def __init__(self, vocabulary_size: int, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
         self.encoder = Encoder(vocabulary_size, settings)
         self.scorer = Scorer(self.encoder.dim, settings)
+
+    def embed(self, batch: Batch) -> Tensor:
+        with mixed_precision(batch.rows.device, training=False):
+            tensor: Tensor = self.encoder(batch)[0]
+        return tensor  # (batch, scales, subspaces, dim)
+
+
+class Camse(Matcher):
+    def __init__(self, vocabulary_size: int, classes: int, settings: Settings) -> None:
+        super().__init__(vocabulary_size, settings)
         self.prior = nn.Parameter(torch.zeros(classes), requires_grad=settings.prior)
         self.balance = nn.Parameter(torch.tensor(-0.5))
 
@@ -40,11 +52,6 @@ class Camse(nn.Module):
     def nearest_weight(self) -> Tensor:
         """The nearest records' share of a score; the centroid has the rest."""
         return self.balance.sigmoid() if self.settings.centroid else torch.ones_like(self.balance)
-
-    def embed(self, batch: Batch) -> Tensor:
-        with mixed_precision(batch.rows.device, training=False):
-            tensor: Tensor = self.encoder(batch)[0]
-        return tensor  # (batch, scales, subspaces, dim)
 
     def store(self, batch: Batch) -> Tensor:
         """The evidence tensors of records, (batch, row), in half precision."""

@@ -1,10 +1,12 @@
 """CAMSE's sentence embedding: multi-scale convolution and contextual self-attention (eq. 2-5)."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model.batches import Batch
+from model.batches import Batch, by_length
 from model.layers import BiLSTM, Embedder, max_pool
 from model.settings import Settings
 
@@ -79,16 +81,32 @@ class Encoder(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """T, (batch, scales, subspaces, dim), and A, (batch, scales, subspaces, positions)."""
-        # Embedded anew for each scale, so that in training each has dropout of its own.
-        encoded = [scale(self.embedder(batch), batch) for scale in self.scales]
+        tensor, attention = self._pooled(batch)
+        return self._finished(tensor), attention
+
+    def embed_all(self, encoded: Sequence[Tensor], device: torch.device) -> Tensor:
+        """T of texts of very different lengths: encoded by length, and standardised together."""
+        groups = list(by_length(encoded, range(len(encoded)), size=64))
+        pooled = [self._pooled(Batch.of([encoded[at] for at in own], device))[0] for own in groups]
+        order = torch.tensor([at for group in groups for at in group], device=device).argsort()
+        return self._finished(torch.cat(pooled))[order]
+
+    def _pooled(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        # In training each scale embeds anew, so that it has dropout of its own.
+        shared = None if self.training else self.embedder(batch)
+        encoded = [
+            s(self.embedder(batch) if shared is None else shared, batch) for s in self.scales
+        ]
         tensors, attentions = zip(*encoded, strict=True)
-        tensor = torch.stack(tensors, 1)
-        tensor = tensor * self.dropout(torch.ones_like(tensor[:, :, :1]))  # alike in all subspaces
+        return torch.stack(tensors, 1), torch.stack(attentions, 1)
+
+    def _finished(self, tensor: Tensor) -> Tensor:
+        if self.training:  # alike in all subspaces
+            tensor = tensor * self.dropout(torch.ones_like(tensor[:, :, :1]))
         if self.projection is not None:
             tensor = torch.einsum("bsuh,suhd->bsud", tensor, self.projection)
-        return self.standardise(tensor.float().flatten(1)).view(tensor.shape), torch.stack(
-            attentions, 1
-        )
+        standardised: Tensor = self.standardise(tensor.float().flatten(1))
+        return standardised.view(tensor.shape)
 
 
 def overlap(attention: Tensor) -> Tensor:

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from clinical.diseases import Profile
 from clinical.statement import Statement
@@ -14,6 +16,7 @@ _POOLED_RECORDS = 10  # so does the rate over all diseases, which keeps every ra
 _MAX_RATE = 0.8  # no finding is so constant that its absence excludes a disease
 _LEADING = 5
 _MIN_INFORMATION = 0.002  # nats
+_MIN_GAP = 0.15
 
 
 class FindingRates(nn.Module):
@@ -45,11 +48,10 @@ class FindingRates(nn.Module):
     def _marks(self, mentioned: Iterable[Collection[str]]) -> Tensor:
         """(statements, findings), 1 where a statement has the finding."""
         rows = [[self._rows[name] for name in names if name in self._rows] for names in mentioned]
-        marks = torch.zeros(len(rows), len(self.names))
-        marks[
-            [at for at, row in enumerate(rows) for _ in row], [i for row in rows for i in row]
-        ] = 1
-        return marks.to(self.rates.device)
+        marks = np.zeros((len(rows), len(self.names)), np.float32)
+        for own, row in zip(marks, rows, strict=True):
+            own[row] = 1
+        return torch.from_numpy(marks).to(self.rates.device)
 
     def present(self, statements: Sequence[Statement]) -> Tensor:
         """Log likelihood of the findings that are present, (statements, classes)."""
@@ -59,17 +61,30 @@ class FindingRates(nn.Module):
         """Log likelihood of the findings that are denied, (statements, classes)."""
         return self._marks(statement.denied for statement in statements) @ (-self.rates).log1p()
 
-    def questions(self, probabilities: Tensor, mentioned: Collection[str], count: int) -> list[str]:
-        """Unmentioned findings whose answer says most about which leading disease it is."""
-        leading = probabilities.to(self.rates.device).topk(min(_LEADING, len(probabilities)))
+    def questions(
+        self, probabilities: Tensor, mentioned: Sequence[Collection[str]], count: int
+    ) -> list[list[str]]:
+        """For each note, the unmentioned findings that say most about which disease it is."""
+        leading = probabilities.topk(min(_LEADING, probabilities.shape[1]))
         # Flattened, so that the runners-up are asked about even when one disease is far ahead.
-        weights = leading.values.sqrt() / leading.values.sqrt().sum()
-        rates = self.rates[:, leading.indices]  # (findings, leading)
-        information = _entropy(rates @ weights) - _entropy(rates) @ weights
-        best = (information * (1 - self._marks([mentioned])[0])).topk(count)
-        return [self.names[row] for row in best.indices[best.values > _MIN_INFORMATION].tolist()]
+        weights = functional.normalize(leading.values.sqrt(), p=1)[:, None]
+        rates = self.rates.T[leading.indices]  # (notes, leading, findings)
+        information = (_entropy(weights @ rates) - weights @ _entropy(rates))[:, 0]
+        return self._best(information, mentioned, count, _MIN_INFORMATION)
+
+    def telling(self, own: int, other: int, mentioned: Collection[str], count: int) -> list[str]:
+        """Unmentioned findings that the disease `own` shows far more often than `other`."""
+        gap = self.rates[:, own] - self.rates[:, other]
+        return self._best(gap[None], [mentioned], count, _MIN_GAP)[0]
+
+    def _best(
+        self, values: Tensor, mentioned: Sequence[Collection[str]], count: int, least: float
+    ) -> list[list[str]]:
+        best = (values * (1 - self._marks(mentioned))).topk(count)
+        rows = best.indices.masked_fill(best.values <= least, -1).tolist()
+        return [[self.names[row] for row in own if row >= 0] for own in rows]
 
 
 def _entropy(rate: Tensor) -> Tensor:
-    entropy: Tensor = torch.special.entr(rate) + torch.special.entr(1 - rate)
+    entropy: Tensor = -rate * rate.log() - (1 - rate) * (-rate).log1p()  # no rate is 0 or 1
     return entropy

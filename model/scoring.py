@@ -24,7 +24,7 @@ class Query(NamedTuple):
     half: Tensor  # (batch, scales, subspaces, subspaces): w_uv · [T1[u]; 0]
     weights: Tensor  # (batch, scales, subspaces, subspaces): the gate times eq. 6's weights
 
-    def select(self, notes: slice) -> "Query":
+    def select(self, notes: slice | list[int]) -> "Query":
         return Query(*(part[notes] for part in self))
 
     def detach(self) -> "Query":

@@ -1,4 +1,4 @@
-"""Skip-gram embeddings, trained on the user's own notes."""
+"""Skip-gram embeddings, trained on the user's own notes or books."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from model.batches import Progress
 from model.vocabulary import FIRST_TOKEN_ROW, Vocabulary
 
 _PASSES = 15
+_BUDGET = 30_000_000  # characters read in all; a larger corpus gets fewer passes
 _SPREAD = 0.3  # standard deviation of the numbers in a trained row
 
 
@@ -20,6 +21,7 @@ def train_embeddings(
     """The initial embedding table, (vocabulary.size, embedding). Marks start at zero."""
     settings = vocabulary.settings
     table = torch.zeros(vocabulary.size, settings.embedding)
+    passes = min(-(-_BUDGET // max(sum(len(s.text) for s in statements), 1)), _PASSES)
     corpora = (
         (vocabulary.character_rows, [list(statement.text) for statement in statements]),
         (vocabulary.word_rows, [vocabulary.segment(statement) for statement in statements]),
@@ -34,7 +36,7 @@ def train_embeddings(
             sg=1,
             vector_size=settings.embedding,
             min_count=1,
-            epochs=_PASSES,
+            epochs=passes,
             seed=settings.seed,
             workers=1,  # more would make the result depend on thread timing
         ).wv

@@ -4,6 +4,7 @@ import copy
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 import torch
@@ -16,6 +17,9 @@ from neighbors.rows import Rows, write_rows
 
 _RECORDS = "evidence.json"
 _TENSORS = "evidence.safetensors"
+_FIELDS = attrgetter(
+    "id", "diagnosis", "origin", "note.chief_complaint", "note.hpi", "note.age", "note.sex"
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ class Evidence:
         derived = derived or {}
         self.stored = stored
         self._index = DiseaseIndex(stored.vectors, stored.labels, classes, derived.get("cells"))
+        self.exact = not self._index.cells.any()
         self._sums = derived["sums"] if derived else stored.sums(classes)
         self._confirmed: list[int] = (
             derived["confirmed"].tolist()
@@ -82,18 +87,7 @@ class Evidence:
 
     def save(self, folder: Path) -> None:
         stored = self.stored
-        rows = (
-            (
-                r.id,
-                r.diagnosis,
-                r.origin,
-                r.note.chief_complaint,
-                r.note.hpi,
-                r.note.age,
-                r.note.sex,
-            )
-            for r in stored.records
-        )
+        rows = map(_FIELDS, stored.records)
         tensors = {
             "labels": stored.labels,
             "vectors": stored.vectors,
@@ -112,7 +106,7 @@ class Evidence:
         tensors = [saved.pop(name) for name in ("labels", "vectors", "tensors")]
         records: Sequence[Record]
         if "offsets" in saved:
-            records = Rows(folder / _RECORDS, saved["offsets"].numpy(), _record)
+            records = Rows(folder / _RECORDS, _record, saved["offsets"].numpy())
         else:  # written by CAMSE 0.1
             records = [_record(*row) for row in json.loads((folder / _RECORDS).read_bytes())]
         return cls(Encoded(records, *tensors), classes, device, saved)

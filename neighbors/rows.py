@@ -25,9 +25,14 @@ def write_rows(path: Path, rows: Iterable[Sequence[object]]) -> NDArray[np.int64
 
 
 class Rows(Sequence[T], Generic[T]):
-    def __init__(self, path: Path, offsets: NDArray[np.int64], build: Callable[..., T]) -> None:
+    def __init__(
+        self, path: Path, build: Callable[..., T], offsets: NDArray[np.int64] | None = None
+    ) -> None:
+        """Without `offsets`, the file is read through once to find them."""
         with path.open("rb") as file:
             self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if offsets is None:
+            offsets = np.flatnonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n")) + 1
         self._offsets, self._build = offsets, build
 
     def __len__(self) -> int:

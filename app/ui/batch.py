@@ -5,15 +5,17 @@ from functools import partial
 import streamlit as st
 
 from app.translations import Words
-from app.ui import markup, state, uploads
-from app.workflows import predict
+from app.ui import login, markup, state, uploads
+from app.workflows import audit, predict
+from app.workflows.audit import Action
 from app.workflows.history import table_bytes
+from app.workflows.people import Person
 from app.workflows.results import title
 
 _FORMATS = {"Excel": ".xlsx", "CSV": ".csv"}
 
 
-def show(words: Words) -> None:
+def show(words: Words, by: Person) -> None:
     diagnoser = state.diagnoser(words)
     st.html(markup.small([words(diagnoser.bundle.manifest.notice)]))
     upload = uploads.choose(words, "batch")
@@ -23,9 +25,11 @@ def show(words: Words) -> None:
     if upload is None:
         return
     if st.button(words("run_batch"), key="run_batch", type="primary"):
+        audit.record(by, Action.BATCH)
         bar = st.progress(0.0)
 
         def report(_stage: str, done: float) -> None:
+            login.person()  # waiting for a batch is not being idle
             bar.progress(done)
 
         with upload.intake() as intake:
@@ -52,13 +56,9 @@ def show(words: Words) -> None:
             )
     if outside:
         st.html(markup.heading(words("outside_title")))
+        headings = [words(k) for k in ("column_id", "recorded", "top_diagnosis", "differential")]
         table = [
-            {
-                words("column_id"): row["id"],
-                words("recorded"): row["recorded"],
-                words("top_diagnosis"): title(row["code_1"], row["name_1"]),
-                words("differential"): row["differential"],
-            }
+            (row["id"], row["recorded"], title(row["code_1"], row["name_1"]), row["differential"])
             for row in outside
         ]
-        st.dataframe(table, hide_index=True)
+        st.html(markup.long_table(words, headings, table))

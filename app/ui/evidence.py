@@ -1,145 +1,127 @@
-"""The chosen diagnosis's evidence: similar records, words for and against, and the matrix."""
+"""The chosen diagnosis's best evidence, and one click deeper, all the rest."""
 
 import streamlit as st
 
-from app.translations import Words
-from app.ui import markup
-from app.ui.heatmap import heatmap
+from app.translations import Words, markdown_literal, percent
+from app.ui import login, markup, pairs, state
 from app.ui.state import Consultation
 from app.workflows import explain
-from app.workflows.explain import Comparison
+from app.workflows.exam import shelf
+from app.workflows.explain import Comparison, WordEffects
 from app.workflows.results import Cited, Diagnosis
 
-_VIEWS = ("similar", "words", "matrix")
 _STRONGEST = 5
+_PASSAGES = 5
 
 
 def show(words: Words, current: Consultation) -> None:
-    diagnosis = current.result.diagnoses[current.chosen]
-    with st.container(horizontal=True, vertical_alignment="center", key="evidence"):
-        st.html(markup.heading(words("evidence_for", name=words.disease(diagnosis))))
-        view = st.segmented_control(
-            "view",
-            _VIEWS,
-            default=_VIEWS[0],
-            format_func=words,
-            key="view",
-            required=True,
-            label_visibility="collapsed",
-        )
-    if view == "words":
-        _words(words, current, diagnosis)
-        return
-    ranker = current.diagnoser.bundle.ranker
-    scales = [words("scale_option", width=width) for width in ranker.ensemble.settings.widths]
-    controls = st.container(horizontal=True)
-    place = controls.selectbox(
-        words("similar"),
-        range(len(diagnosis.evidence)),
-        format_func=lambda place: _summary(diagnosis.evidence[place]),
-        key=f"record-{current.token}-{current.chosen}",
+    heading = words("evidence_for", name=words.disease(current.diagnosis))
+    st.html(
+        markup.heading(heading, hint=words("attention_help"))
+        + f'<div class="best">{pairs.cards(*_pair(words, current, current.diagnosis, 0))}</div>'
     )
-    cited = diagnosis.evidence[place]
-    pair = explain.compare(ranker, current.note, cited.row)
-    title = words("record_title", id=cited.id) + " · " + words(f"origin_{cited.origin}")
-    with controls:
-        scale, subspace = (_matrix_controls if view == "matrix" else _attention_controls)(
-            words, pair, scales
+    views = ["versus", "similar", "words", "matrix", *(["books"] if shelf.has_books() else [])]
+    with st.container(horizontal=True, gap="xxsmall", key="deeper"):
+        pressed = [view for view in views if st.button(words(view), key=view)]
+        st.html(markup.print_button(words), width="content")
+    for view in pressed:
+        st.dialog(markdown_literal(f"{heading} · {words(view)}"), width="large")(_deeper)(
+            words, current, view
         )
-    for column, heading, side in zip(
-        st.columns(2), (words("this_note"), title), (pair.note, pair.record), strict=True
-    ):
-        column.html(
-            markup.highlighted(heading, side.note, side.highlight(scale, subspace), hue="attended")
-        )
-    if view == "matrix":
-        _matrix(words, pair, scale or 0)
-    else:
-        st.html(markup.small([words("attention_help")]))
+
+
+def _deeper(words: Words, current: Consultation, view: str) -> None:
+    with state.guarded(words):
+        if not login.person():
+            return
+        if view in ("similar", "matrix"):
+            cited = current.diagnosis.evidence
+            place = st.selectbox(
+                words("similar"), range(len(cited)), format_func=lambda at: _summary(cited[at])
+            )
+            shown = pairs.matrix if view == "matrix" else pairs.attention
+            shown(words, *_pair(words, current, current.diagnosis, place))
+        else:
+            {"versus": _versus, "words": _words, "books": _books}[view](words, current)
 
 
 def _summary(cited: Cited) -> str:
-    return f"{cited.score:+.2f} · {cited.id} · {' '.join(cited.text[:60].split())}"
+    return f"{cited.score:+.2f} · {cited.id} · {' '.join(cited.text[:70].split())}"
 
 
-def _attention_controls(
-    words: Words, pair: Comparison, scales: list[str]
-) -> tuple[int | None, int | None]:
-    scale = st.selectbox(
-        words("scale"),
-        range(len(scales)),
-        index=None,
-        format_func=scales.__getitem__,
-        placeholder=words("overall"),
-        key="scale",
-        width=140,
-    )
-    labels = pair.note.labels[scale or 0]
-    subspace = st.selectbox(
-        words("subspace"),
-        range(len(labels)),
-        index=None,
-        format_func=lambda subspace: f"{subspace + 1} {labels[subspace]}",
-        placeholder=words("overall"),
-        key="subspace",
-        disabled=scale is None,  # each scale has subspaces of its own
-        width=200,
-    )
-    return scale, None if scale is None else subspace
+def _pair(
+    words: Words, current: Consultation, diagnosis: Diagnosis, place: int
+) -> tuple[Comparison, tuple[str, str]]:
+    cited = diagnosis.evidence[place]
+    title = words("record_title", id=cited.id) + " · " + words(f"origin_{cited.origin}")
+    pair = explain.compare(current.diagnoser.bundle.ranker, current.note, cited.row)
+    return pair, (words("this_note"), title)
 
 
-def _matrix_controls(words: Words, _pair: Comparison, scales: list[str]) -> tuple[int | None, None]:
-    scale = st.segmented_control(
-        words("scale"),
-        range(len(scales)),
-        default=0,
-        format_func=scales.__getitem__,
-        key="matrix_scale",
-        required=True,
-    )
-    return scale, None
-
-
-def _matrix(words: Words, pair: Comparison, scale: int) -> None:
-    labels = pair.note.labels[scale], pair.record.labels[scale]
-    matrices = {"raw": pair.cells[scale], "signed": pair.contributions[scale]}
-    for column, (name, values) in zip(st.columns(2), matrices.items(), strict=True):
-        figure = heatmap(words(name), values.tolist(), *labels, limit=1 if name == "raw" else None)
-        column.plotly_chart(figure, key=name, config={"displayModeBar": False})
-    sums = pair.contributions.sum((1, 2)).tolist()
-    terms = " ".join(f"{value:+.2f}" for value in sums)
-    st.html(
-        markup.small(
-            [words("matrix_help"), words("matrix_sum", terms=terms, total=f"{sum(sums):+.2f}")]
-        )
-    )
-
-
-def _words(words: Words, current: Consultation, diagnosis: Diagnosis) -> None:
-    note = current.note
+def _effects(current: Consultation) -> WordEffects:
     if current.effects is None:
-        current.effects = explain.word_effects(current.diagnoser.bundle.ranker, note)
-    effects = list(
-        zip(
-            current.effects.spans, current.effects.effects[:, diagnosis.label].tolist(), strict=True
-        )
-    )
-    strongest = max((abs(effect) for _, effect in effects), default=0) or 1
-    weights = [0.0] * len(note.text)
+        current.effects = explain.word_effects(current.diagnoser.bundle.ranker, current.note)
+    return current.effects
+
+
+def _weighed(words: Words, current: Consultation, values: list[float]) -> str:
+    """The note shaded by a value for each of its words, and the strongest of them as bars."""
+    text, effects = current.note.text, list(zip(_effects(current).spans, values, strict=True))
+    strongest = max(map(abs, values), default=0) or 1
+    weights = [0.0] * len(text)
     for (start, end), effect in effects:
         weights[start:end] = [effect / strongest] * (end - start)
-    ranked = sorted(
-        ((note.text[start:end][:12], effect) for (start, end), effect in effects),
-        key=lambda item: -item[1],
-    )
-    shown = [item for item in ranked[:_STRONGEST] if item[1] > 0] + [
-        item for item in ranked[-_STRONGEST:] if item[1] < 0
-    ]
-    left, right = st.columns(2, gap="large")
-    left.html(
-        markup.highlighted(words("this_note"), note, weights, hue="for")
-        + markup.small([words("words_help")])
-        + markup.bars(shown)
-    )
+    ranked = sorted(((text[slice(*span)][:12], e) for span, e in effects), key=lambda i: -i[1])
+    shown = [item for item in ranked[:_STRONGEST] if item[1] > 0.05]
+    shown += [item for item in ranked[-_STRONGEST:] if item[1] < -0.05]
+    mentions = current.result.findings
+    card = markup.highlighted(words("this_note"), text, weights, mentions, hue="for")
+    return card + markup.bars(shown)
+
+
+def _words(words: Words, current: Consultation) -> None:
+    diagnosis = current.diagnosis
+    weighed = _weighed(words, current, _effects(current).effects[:, diagnosis.label].tolist())
     parts = [(words(name), value) for name, value in diagnosis.contributions.items() if value]
-    right.html(markup.small([words("parts_help")]) + markup.bars(parts))
+    st.html(
+        markup.beside(
+            f"<div>{markup.small([words('words_help')])}{weighed}</div>"
+            f"<div>{markup.small([words('parts_help')])}{markup.bars(parts)}</div>"
+        )
+    )
+
+
+def _versus(words: Words, current: Consultation) -> None:
+    diagnoses = current.result.diagnoses
+    names = [f"{percent(d.probability)} {words.disease(d)}" for d in diagnoses]
+    starts = current.chosen, min(int(current.chosen == 0), len(diagnoses) - 1)
+    columns = st.columns(2)
+    both = [
+        diagnoses[
+            column.selectbox(
+                words(label), range(len(names)), index=start, format_func=names.__getitem__
+            )
+        ]
+        for column, start, label in zip(columns, starts, ("first_side", "second_side"), strict=True)
+    ]
+    effects, rates = _effects(current).effects, current.diagnoser.bundle.ranker.ensemble.rates
+    mentioned = {finding.name for finding in current.result.findings}
+    for column, own, other in zip(columns, both, reversed(both), strict=True):
+        asks = rates.telling(own.label, other.label, mentioned, _STRONGEST)
+        asks_text = words.pick("、", ", ").join(map(words.finding, asks)) or "—"
+        pair, (_, title) = _pair(words, current, own, 0)
+        record = pair.evidence
+        column.html(
+            markup.small([words("versus_help", own=own.name, other=other.name)])
+            + _weighed(words, current, (effects[:, own.label] - effects[:, other.label]).tolist())
+            + markup.notice("asks", words("would_favour", names=asks_text))
+            + markup.highlighted(title, record.text, record.highlight(), record.mentions)
+        )
+
+
+def _books(words: Words, current: Consultation) -> None:
+    with st.spinner(words("loading")):
+        library = shelf.library()
+    found = library.about(current.diagnosis.name, current.note.text, _PASSAGES)
+    cards = [markup.highlighted(words.source(p), p.text, [0.0] * len(p.text)) for p in found]
+    st.html("".join(cards) or markup.notice("hint", words("no_passage")))

@@ -1,107 +1,115 @@
 """The history page: search, reopen and export saved predictions."""
 
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import streamlit as st
 
-from app.translations import Words, percent
+from app.translations import Words, markdown_literal, percent
 from app.ui import markup, state
-from app.workflows import erasing, history
+from app.workflows import audit, erasing, history
+from app.workflows.audit import Action
+from app.workflows.people import Person
 from app.workflows.results import title
-from app.workflows.storage import database, evidence_id
+from app.workflows.storage import database, evidence_id, local_time
 from clinical.notes import Note
+from db.export import Columns
 from db.schema import Prediction
 
 _LISTED = 50
 _FORMATS = {"CSV": ".csv", "Excel": ".xlsx", "SQLite": ".sqlite"}
 
 
-def show(words: Words) -> None:
+def downloads(
+    words: Words, name: str, columns: Columns, rows: Callable[[], Iterable[Mapping[str, Any]]]
+) -> None:
+    """A button for each format. `rows` is called only on a click."""
+    for kind, suffix in _FORMATS.items():
+
+        def content(suffix: str = suffix) -> bytes:
+            return history.table_bytes(suffix, columns, rows())
+
+        st.download_button(
+            words("export", format=kind),
+            content,
+            file_name=f"camse-{name}{suffix}",
+            key=f"export{kind}",
+            on_click="ignore",
+        )
+
+
+def show(words: Words, by: Person) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = st.text_input(
-            words("search"), key="search", placeholder=words("search_hint"), autocomplete="off"
+            words("search"),
+            key=state.key("search"),
+            placeholder=words("search_hint"),
+            autocomplete="off",
         )
-        found = database().search(search, limit=_LISTED)
-        for name, suffix in _FORMATS.items():
-            st.download_button(
-                words("export", format=name),
-                partial(history.export_bytes, suffix, search),
-                file_name=f"camse-predictions{suffix}",
-                key=f"export{name}",
-                on_click="ignore",
-                disabled=not found,
-            )
+        if by.administers:
+            downloads(words, "predictions", history.COLUMNS, lambda: history.exported(by, search))
+    found = {row.id: row for row in history.search(by, search, _LISTED)}
     if not found:
         st.html(markup.notice("hint", words("nothing_saved")))
         return
-    table = st.dataframe(
-        [_row(words, prediction) for prediction in found],
-        hide_index=True,
-        on_select="rerun",
-        selection_mode="single-row-required",
-        height=min(36 * len(found) + 38, 260),
-        key=f"found-{found[0].id}-{search}",  # a selection must not outlive its rows
+    left, right = st.columns([5, 6], gap="medium")
+    number = left.container(height=480, key="found").radio(
+        words("history_page"),
+        list(found),
+        format_func=lambda number: _line(found[number]),
+        label_visibility="collapsed",
     )
     if len(found) == _LISTED:
-        st.html(markup.small([words("newest", count=_LISTED)]))
-    _opened(words, found[next(iter(table.selection.rows), 0)])
+        left.html(markup.small([words("newest", count=_LISTED)]))
+    if st.session_state.get("viewed") != (seen := (number, search)):
+        audit.record(by, Action.VIEW, number, f"{len(found)} listed")
+        st.session_state["viewed"] = seen
+    with right:
+        _opened(words, by, found[number])
 
 
 def _final(prediction: Prediction) -> str:
     return title(prediction.final_full_code or prediction.final_code, prediction.final_name or "")
 
 
-def _row(words: Words, prediction: Prediction) -> dict[str, object]:
-    return {
-        words("number"): prediction.id,
-        words("time"): f"{history.local_time(prediction):%Y-%m-%d %H:%M}",
-        words("visit_column"): prediction.visit,
-        words("chief_complaint"): (prediction.chief_complaint or prediction.hpi)[:40],
-        words("top_diagnosis"): prediction.top_diagnosis,
-        words("final"): _final(prediction),
-    }
+def _line(prediction: Prediction) -> str:
+    complaint = (prediction.chief_complaint or prediction.hpi)[:16]
+    outcome = f"✓ {_final(prediction)}" if prediction.final_name else prediction.top_diagnosis
+    parts = f"{local_time(prediction.saved_at):%F %H:%M}", prediction.visit, complaint, outcome
+    return markdown_literal(f"#{prediction.id} " + " · ".join(filter(None, parts)))
 
 
-def _opened(words: Words, prediction: Prediction) -> None:
+def _opened(words: Words, by: Person, prediction: Prediction) -> None:
     note, result = history.reopen(prediction)
-    left, right = st.columns([5, 6], gap="large")
-    patient = [f"{words('number')} {prediction.id}", note.age, words(note.sex) if note.sex else ""]
-    left.html(
-        markup.highlighted(" · ".join(filter(None, patient)), note, [0.0] * len(note.text), hue="")
-        + markup.small(
-            [
-                f"{words('final')}: {_final(prediction) or '—'}",
-                words("model_version", version=result.model_version),
-            ]
-        )
+    patient = [f"{words('number')} {prediction.id}", note.age, words.sex(note.sex)]
+    heading = " · ".join(filter(None, patient))
+    about = f"{words('final')}: {_final(prediction) or '—'}"
+    st.html(
+        markup.highlighted(heading, note.text, [0.0] * len(note.text), result.findings)
+        + markup.small([about, words("model_version", version=result.model_version)])
     )
-    with left:
-        _actions(words, prediction, note)
+    _actions(words, by, prediction, note)
     rows = [
-        (
-            words.disease(diagnosis),
-            percent(diagnosis.probability),
-            ", ".join(cited.id for cited in diagnosis.evidence),
-        )
-        for diagnosis in result.diagnoses
+        (words.disease(d), percent(d.probability), ", ".join(cited.id for cited in d.evidence))
+        for d in result.diagnoses
     ]
-    right.container(key="opened").html(
+    st.container(key="opened").html(
         markup.warnings(words, result)
         + markup.table([words("name"), words("probability"), words("evidence_ids")], rows)
         + markup.small(words.remarks(note, result))
     )
 
 
-def _actions(words: Words, prediction: Prediction, note: Note) -> None:
-    confirmed = database().confirmed(prediction.id)
-    if confirmed:
-        st.html(markup.small([words("is_evidence", id=evidence_id(confirmed[0].id))]))
+def _actions(words: Words, by: Person, prediction: Prediction, note: Note) -> None:
+    if confirmed := database().confirmations.of(prediction.id):
+        phrase = "is_evidence" if confirmed.approved else "awaits_approval"
+        st.html(markup.small([words(phrase, id=evidence_id(confirmed.id))]))
     with st.container(horizontal=True):
         st.button(words("reopen"), key="reopen", on_click=state.start_over, args=(note,))
-        if confirmed and st.button(words("withdraw"), key="withdraw"):
-            erasing.withdraw(prediction.id)
+        if confirmed and st.button(words("withdraw"), key=f"withdraw{prediction.id}"):
+            erasing.withdraw(by, prediction.id)
             st.rerun()
         with st.popover(words("erase"), key=f"erasing{prediction.id}"):
             if st.button(words("erase_sure", id=prediction.id), key=f"erase{prediction.id}"):
-                erasing.erase_prediction(prediction.id)
+                erasing.erase_prediction(by, prediction.id)
                 st.rerun()

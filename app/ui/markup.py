@@ -1,25 +1,19 @@
 """HTML for the page. Everything that a user wrote passes through `escape` here."""
 
-import re
+import json
 from collections.abc import Iterable, Sequence
 from html import escape
 from itertools import groupby
 
-from app.translations import Words
-from app.workflows.results import Result
+from app.translations import Words, phrases
+from app.workflows.results import Mentioned, Result
 from clinical.context import Status
 from clinical.errors import CamseError
 from clinical.notes import Note
-from clinical.reading import read
+from clinical.reading import Mention
 
 _LEVELS = 20
-
-
-def literal(text: str) -> str:
-    """Text for a widget's label, which Streamlit reads as Markdown."""
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
-    # Addresses and :shortcodes: are found even when escaped, but not across a word joiner.
-    return re.sub(r"(\\[:@]|www)", "\\1\u2060", escaped)
+_ROWS = 500
 
 
 def notice(kind: str, text: str) -> str:
@@ -30,8 +24,42 @@ def error(words: Words, problem: CamseError) -> str:
     return notice("error", words.pick(problem.chinese, str(problem)))
 
 
-def heading(text: str) -> str:
-    return f'<p class="heading">{escape(text)}</p>'
+def heading(text: str, *, hint: str = "") -> str:
+    title = f' title="{escape(hint)}"' if hint else ""
+    return f'<p class="heading"{title}>{escape(text)}</p>'
+
+
+def beside(both: str) -> str:
+    """Of HTML: its elements in two columns."""
+    return f'<div class="beside">{both}</div>'
+
+
+def copy_button(words: Words, text: str) -> str:
+    return f'<button class="plain" data-copy="{escape(text)}">{words("copy")}</button>'
+
+
+def print_button(words: Words) -> str:
+    return f'<button class="plain" data-print="">{words("print")}</button>'
+
+
+def script_settings(words: Words, idle: int) -> str:
+    """For page.js."""
+    theirs = {t["en"]: t["zh"] for key, t in phrases().items() if key.startswith("streamlit_")}
+    table = escape(json.dumps(theirs if words.language == "zh" else {}))
+    language = words.pick("zh-CN", "en")
+    data = f'data-language="{language}" data-idle="{idle}" data-phrases="{table}"'
+    return f'<i class="settings" {data}></i>'
+
+
+def staleness(words: Words, note: Note, run: str, stale: bool) -> str:
+    """A caution that shows if `stale`, or once page.js finds the fields to differ from `note`."""
+    fields = json.dumps({"chief_complaint": note.chief_complaint, "hpi": note.hpi, "age": note.age})
+    # The sanitiser drops an attribute that holds `-->` or a closing tag.
+    fields = escape(fields.replace("<", "\\u003c").replace(">", "\\u003e"))
+    return (
+        f'<div class="staleness{" stale" * stale}" data-run="{run}" data-note="{fields}">'
+        f"{notice('caution', words('stale'))}</div>"
+    )
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -40,6 +68,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
     body = "".join(line("td", row) for row in rows)
     return f'<table class="listing">{line("th", headings)}{body}</table>'
+
+
+def long_table(words: Words, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    more = [words("first_rows", count=_ROWS)] if len(rows) > _ROWS else []
+    return table(headings, rows[:_ROWS]) + small(more)
 
 
 def small(lines: Iterable[str]) -> str:
@@ -54,22 +87,28 @@ def warnings(words: Words, result: Result) -> str:
         f"{escape(words.pick(flag.action, flag.action_en))}</div>"
         for flag in result.red_flags
     ] or [small([words("no_flags")])]
-    return "".join(blocks) + (notice("caution", words(result.reason)) if result.reason else "")
+    blocks += [notice("caution", words(result.reason))] if result.reason else []
+    return f'<div class="warnings">{"".join(blocks)}</div>'
 
 
-def highlighted(title: str, note: Note, weights: Sequence[float], *, hue: str) -> str:
-    """`note.text` as typed, shaded by `weights` from -1 to 1, with what is not present marked."""
-    marks = [""] * len(note.text)
-    for mention in read(note).mentions:
+def highlighted(
+    title: str,
+    typed: str,
+    weights: Sequence[float],
+    mentions: Sequence[Mention | Mentioned] = (),
+    *,
+    hue: str = "attended",
+) -> str:
+    """Text shaded by `weights` from -1 to 1, with the findings that are not present marked."""
+    marks = [""] * len(typed)
+    for mention in mentions:
         if mention.status != Status.PRESENT:
             mark = "denied" if mention.status == Status.DENIED else "elsewhere"
             for start, end in filter(None, (mention.span, mention.cue)):
                 marks[start:end] = [mark] * (end - start)
     styles = [(mark, round(weight * _LEVELS)) for mark, weight in zip(marks, weights, strict=True)]
     spans = []
-    for (mark, level), run in groupby(
-        zip(styles, note.text, strict=True), key=lambda pair: pair[0]
-    ):
+    for (mark, level), run in groupby(zip(styles, typed, strict=True), key=lambda pair: pair[0]):
         text = escape("".join(char for _, char in run))
         shade = "against" if level < 0 else hue if level else ""
         style = f"--level:{abs(level) / _LEVELS}"

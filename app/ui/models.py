@@ -7,19 +7,20 @@ from app.ui import markup, reports, training
 from app.workflows import versions
 from app.workflows.bundles import Manifest
 from app.workflows.home import STARTER, state
+from app.workflows.people import Person
 
 
-def show(words: Words) -> None:
+def show(words: Words, by: Person) -> None:
     left, right = st.columns(2, gap="large")
     with right:
-        chosen = _stored(words)
+        chosen = _stored(words, by)
     with left:
-        trained = training.show(words)
+        trained = training.show(words, by)
     if manifest := chosen or trained:
         reports.evaluation(words, manifest)
 
 
-def _stored(words: Words) -> Manifest | None:
+def _stored(words: Words, by: Person) -> Manifest | None:
     """The model whose report was asked for, if any."""
     st.html(markup.heading(words("stored_models")))
     listing = st.empty()
@@ -30,11 +31,11 @@ def _stored(words: Words) -> Manifest | None:
             words("version"), list(names), format_func=names.__getitem__, width=240
         )
         if st.button(words("activate"), key="activate"):
-            versions.activate(version)
+            versions.activate(by, version)
         compare = st.button(words("compare"), key="compare", disabled=not manifests.get(version))
         report = st.button(words("report"), key="report", disabled=not manifests.get(version))
         if st.button(words("roll_back"), key="roll_back"):
-            versions.roll_back()
+            versions.roll_back(by)
     active = state().active
     rows = [
         [name + f" · {words('active')}" * (version == active), *_figures(words, version, manifests)]
@@ -42,7 +43,14 @@ def _stored(words: Words) -> Manifest | None:
     ]
     listing.html(
         markup.table(
-            [words("version"), words("records"), words("diagnoses"), "Top-1", "Top-3"], rows
+            [
+                words("version"),
+                words("records"),
+                words("diagnoses"),
+                words("top", n=1),
+                words("top", n=3),
+            ],
+            rows,
         )
     )
     if compare:

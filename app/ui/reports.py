@@ -17,7 +17,13 @@ def contest(words: Words, outcome: Contest | None, new: str, active: str) -> Non
         [name, *map(str, (figures.records, figures.top1, figures.top3, figures.top5))]
         for name, figures in ((new, outcome.new), (active, outcome.active))
     ]
-    headings = [words("version"), words("records"), "Top-1", "Top-3", "Top-5"]
+    headings = [
+        words("version"),
+        words("records"),
+        words("top", n=1),
+        words("top", n=3),
+        words("top", n=5),
+    ]
     st.html(markup.small([words("same_records")]) + markup.table(headings, rows))
 
 

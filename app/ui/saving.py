@@ -1,68 +1,123 @@
 """The clinician's final diagnosis, and saving it."""
 
+from dataclasses import replace
+
 import streamlit as st
 
-from app.translations import Words
-from app.ui import markup
+from app.translations import Words, markdown_literal
+from app.ui import markup, state
 from app.ui.state import Consultation
 from app.workflows import history
+from app.workflows.people import Person
+from app.workflows.results import Diagnosis, title
 from clinical.coding import Coder, unspecified
-from clinical.diseases import Disease
 from clinical.errors import CamseError
+from clinical.lookup import Found
+
+_MATCHES = 6
 
 
-def show(words: Words, current: Consultation, stale: bool) -> None:
-    bundle = current.diagnoser.bundle
-    diseases = {disease.label: disease for disease in bundle.ranker.diseases}
-    names = {label: words.disease(disease) for label, disease in diseases.items()}
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        final = st.selectbox(
-            words("final"),
-            list(diseases),
-            index=None,
-            format_func=lambda label: names.get(label, label),
-            key="final",
-            placeholder=words("final_hint"),
-            accept_new_options=True,
-        )
-        visit = st.text_input(words("visit"), key="visit", autocomplete="off", width=150)
-        pressed = st.button(words("save"), key="save", disabled=stale)
-    disease = diseases.get(final) or Coder().disease(final, merge=False) if final else None
-    verdict = history.Verdict(
-        disease=disease,
-        full_code=_full_code(words, disease, bundle.manifest.full_codes) if disease else None,
-        visit=visit,
-        as_evidence=bool(disease) and st.checkbox(words("as_evidence"), key="as_evidence"),
-    )
-    if not pressed or stale:
-        return
-    try:
-        number = history.save(current.token, current.note, current.result, verdict)
-    except CamseError as error:
-        st.html(markup.error(words, error))
-        return
-    current.saved = True
-    message = words("saved", id=number)
-    if disease and verdict.as_evidence:
-        message += " " + words(
-            "joins_later" if bundle.ranker.class_of(disease) is None else "joined"
-        )
-    st.html(markup.notice("done", message))
+def _with_full_code(current: Consultation, found: Found) -> Found:
+    """The unspecified one: the others add a grade or site that was never predicted."""
+    code = found.disease.code or ""
+    choices = current.diagnoser.bundle.manifest.full_codes.get(code, [])
+    return replace(found, full_code=found.full_code or unspecified(code, choices))
 
 
-def _full_code(
-    words: Words, disease: Disease, full_codes: dict[str, list[tuple[str, str]]]
-) -> tuple[str, str] | None:
-    """It starts on the unspecified one: the others add a grade or site that was never predicted."""
-    choices = full_codes.get(disease.code or "")
-    if not (choices and disease.code):
+def found_for(current: Consultation, diagnosis: Diagnosis) -> Found:
+    disease = current.diagnoser.bundle.ranker.diseases[diagnosis.label]
+    return _with_full_code(current, Found(disease))
+
+
+def wording(found: Found) -> str:
+    return title(*found.full_code or (found.disease.code, found.disease.name))
+
+
+def ask(current: Consultation, final: Found | None) -> None:
+    """Have it saved when the page is next drawn, once the login has been checked."""
+    st.session_state["saving"] = current.token, final and _with_full_code(current, final)
+    st.session_state[state.key("lookup")] = ""
+
+
+def save_if_asked(
+    words: Words, by: Person, current: Consultation | None, stale: bool
+) -> CamseError | None:
+    token, final = st.session_state.pop("saving", (None, None))
+    if current is None or stale or token != current.token:
         return None
-    plain = unspecified(disease.code, choices)
-    return st.selectbox(
+    verdict = history.Verdict(
+        disease=final and final.disease,
+        full_code=final and final.full_code,
+        visit=st.session_state[state.key("visit")],
+        as_evidence=st.session_state[state.key("as_evidence")],
+    )
+    try:
+        number = history.save(by, current.token, current.note, current.result, verdict)
+    except CamseError as error:
+        return error
+    said = [words("saved", id=number)]
+    if final:
+        said.append(words("final_is", name=wording(final)))
+    if final and verdict.as_evidence:
+        known = current.diagnoser.bundle.ranker.class_of(final.disease) is not None
+        joining = "joined" if known else "joins_later"
+        said.append(words(joining if by.administers else "awaits_approval"))
+    current.final, current.visit, current.saved = final, verdict.visit, " ".join(said)
+    return None
+
+
+def show(words: Words, by: Person, current: Consultation, stale: bool) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        typed = st.text_input(
+            words("correct"),
+            key=state.key("lookup"),
+            placeholder=words("correct_hint"),
+            autocomplete="off",
+            live="150ms",
+            disabled=stale,
+        )
+        st.button(
+            words("save"), key="save", on_click=ask, args=(current, current.final), disabled=stale
+        )
+    if typed.strip() and not stale:
+        _matches(words, current, typed)
+        return
+    if current.final:
+        _full_code(words, current, current.final, stale)
+    st.checkbox(
+        words("as_evidence" if by.administers else "offer_as_evidence"),
+        key=state.key("as_evidence"),
+        on_change=ask if current.final else None,
+        args=(current, current.final),
+        disabled=stale,
+    )
+    if current.saved:
+        st.html(markup.notice("done", current.saved))
+
+
+def _matches(words: Words, current: Consultation, typed: str) -> None:
+    matches = current.diagnoser.lookup.find(typed, _MATCHES)
+    labels = [wording(found) for found in matches]
+    own = Coder().disease(typed, merge=False)
+    if own and not (matches and (typed.isascii() or own.name == matches[0].disease.name)):
+        matches, labels = [*matches, Found(own)], [*labels, words("as_typed", name=typed.strip())]
+    with st.container(horizontal=True, gap="xxsmall", key="matches"):
+        for label, found in dict(zip(labels, matches, strict=True)).items():
+            st.button(markdown_literal(label), on_click=ask, args=(current, found))
+
+
+def _full_code(words: Words, current: Consultation, final: Found, stale: bool) -> None:
+    choices = current.diagnoser.bundle.manifest.full_codes.get(final.disease.code or "", [])
+    if len(choices) < 2 and (final.full_code or not choices):
+        return
+    key = state.key(f"full_code-{wording(final)}")
+    st.selectbox(
         words("full_code"),
         choices,
-        index=choices.index(plain) if plain else None,
+        index=choices.index(final.full_code) if final.full_code in choices else None,
         format_func=" ".join,
-        key=f"full_code-{disease.code}",
-        placeholder=disease.code,
+        key=key,
+        placeholder=final.disease.code,
+        on_change=lambda: ask(current, replace(final, full_code=st.session_state[key])),
+        disabled=stale,
     )

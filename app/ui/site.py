@@ -1,52 +1,70 @@
-"""The frame around the pages: navigation, language, and errors."""
+"""The frame around the pages: login, navigation and language."""
 
-import logging
-import traceback
+from collections.abc import Callable
+from functools import cache
 
 import streamlit as st
 
-from app.ui import batch, consultation, history, markup, models, state
+from app.translations import Words
+from app.ui import admin, batch, consultation, exam, history, login, markup, models, overview, state
+from app.workflows.people import Person
 from clinical.data import ASSETS
-from clinical.errors import CamseError
 
 _LANGUAGES = {"zh": "中文", "en": "English"}
 
+Page = Callable[[Words, Person], None]
+_PAGES: dict[str, Page] = {
+    "diagnose_page": consultation.show,
+    "history_page": history.show,
+    "overview_page": overview.show,
+    "batch_page": batch.show,
+    "exam_page": exam.show,
+}
+_ADMINISTRATORS_PAGES: dict[str, Page] = {"models_page": models.show, "admin_page": admin.show}
+
+
+@cache
+def _asset(name: str) -> str:
+    return (ASSETS / name).read_text("utf-8")
+
 
 def main() -> None:
-    st.set_page_config("CAMSE", page_icon=str(ASSETS / "icon.svg"), layout="wide")
-    st.html(ASSETS / "page.css")
+    st.set_page_config("CAMSE", page_icon=_asset("icon.svg"), layout="wide")
     words = state.words()
     state.keep_fields()
-    pages = {
-        "diagnose_page": consultation.show,
-        "history_page": history.show,
-        "batch_page": batch.show,
-        "models_page": models.show,
-    }
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.html(f'<h1 class="brand">{words("title")}</h1>')
-        page = st.segmented_control(
-            "page",
-            list(pages),
-            format_func=words,
-            key="page",
-            required=True,
-            label_visibility="collapsed",
-        )
-        st.segmented_control(
-            "language",
-            list(_LANGUAGES),
-            format_func=_LANGUAGES.__getitem__,
-            key="language",
-            required=True,
-            label_visibility="collapsed",
-        )
-    try:
-        pages[page or "diagnose_page"](words)
-    except CamseError as error:
-        st.html(markup.error(words, error))
-    except Exception as error:
-        # Where it happened and not its message, which could quote a note.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        logging.getLogger("camse").error("%s\n%s", type(error).__name__, frames)
-        st.html(markup.notice("error", words("unexpected")))
+    with st.container(key="unseen"):
+        st.html(f"<style>{_asset('page.css')}</style>")
+        st.html(f"<script>{_asset('page.js')}</script>", unsafe_allow_javascript=True)
+        idle = state.server.idle if "login" in st.session_state else 0
+        st.html(markup.script_settings(words, idle))
+    with state.guarded(words):
+        by = login.person()
+        pages = _PAGES | (_ADMINISTRATORS_PAGES if by and by.administers else {})
+        if st.session_state["page"] not in pages:
+            st.session_state["page"] = "diagnose_page"
+        with st.container(horizontal=True, vertical_alignment="center", key="header"):
+            st.html(f'<h1 class="brand">{words("title")}</h1>')
+            if by:
+                _choice("page", list(pages), words)
+            _choice("language", list(_LANGUAGES), _LANGUAGES.__getitem__)
+            if by and state.server.accounts:
+                login.menu(words, by)
+        if by is None:
+            login.form(words)
+            return
+        if state.server.accounts:
+            login.watch()
+        # Keyed, so that nothing of the last patient or page lingers while the next is drawn.
+        with st.container(key=state.key(st.session_state["page"])):
+            pages[st.session_state["page"]](words, by)
+
+
+def _choice(key: str, options: list[str], label: Callable[[str], str]) -> None:
+    st.segmented_control(
+        state.words()(f"{key}_label"),
+        options,
+        format_func=label,
+        key=key,
+        required=True,
+        label_visibility="collapsed",
+    )

@@ -1,34 +1,45 @@
-"""What one browser tab remembers. Only the model is shared between tabs."""
+"""What one browser tab remembers. Only the models are shared between tabs."""
 
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from uuid import uuid4
 
 import streamlit as st
 
+from app.serving import log_failure
 from app.translations import Words
 from app.ui import markup
-from app.ui.server import MODEL_VARIABLE
 from app.workflows.diagnose import Diagnoser
 from app.workflows.explain import WordEffects
 from app.workflows.live import LiveModel
-from app.workflows.results import Result
+from app.workflows.results import Diagnosis, Result
 from clinical.demographics import parse_sex
+from clinical.errors import CamseError
+from clinical.lookup import Found
 from clinical.notes import Note
 
 _DEFAULTS = {"page": "diagnose_page", "language": "zh"}
+_OUTLAST_A_PATIENT = *_DEFAULTS, "login", "active_at"
 _FIELDS = {
     "chief_complaint": "",
     "hpi": "",
     "age": "",
     "sex": None,
     "visit": "",
-    "final": None,
+    "lookup": "",
     "as_evidence": False,
 }
 
-_live = LiveModel(Path(os.environ[MODEL_VARIABLE]) if MODEL_VARIABLE in os.environ else None)
+
+@dataclass
+class Server:
+    live: LiveModel
+    accounts: bool  # whether people must log in
+    idle: int  # minutes until they are logged out
+
+
+server = Server(LiveModel(), accounts=True, idle=15)  # replaced before the first tab opens
 
 
 @dataclass
@@ -37,44 +48,66 @@ class Consultation:
     result: Result  # ranks every disease
     diagnoser: Diagnoser  # the model that gave it, even if another has since been activated
     token: str = field(default_factory=lambda: uuid4().hex)
-    saved: bool = False
+    run: str = field(default_factory=lambda: uuid4().hex)  # new even if the token is not
     chosen: int = 0
     effects: WordEffects | None = None
+    final: Found | None = None  # as saved
+    saved: str = ""  # what the page says of the save
+    visit: str = ""  # as saved
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        return self.result.diagnoses[self.chosen]
 
 
 def words() -> Words:
     return Words(st.session_state.get("language") or "zh")
 
 
+@contextmanager
+def guarded(words: Words) -> Iterator[None]:
+    """Streamlit would log an error's message, and show its own in English."""
+    try:
+        yield
+    except CamseError as error:
+        st.html(markup.error(words, error))
+    except Exception as error:
+        log_failure(error)
+        st.html(markup.notice("error", words("unexpected")))
+
+
+def key(name: str) -> str:
+    """Each patient gets new widgets, so that not even Ctrl+Z brings the last one back."""
+    return f"{name}-{st.session_state.setdefault('patient', uuid4().hex)}"
+
+
 def keep_fields() -> None:
     """Streamlit forgets a widget's value while another page shows, unless it is assigned."""
-    for key, default in (_DEFAULTS | _FIELDS).items():
-        st.session_state[key] = st.session_state.get(key, default)
+    for name, default in (_DEFAULTS | {key(name): v for name, v in _FIELDS.items()}).items():
+        st.session_state[name] = st.session_state.get(name, default)
 
 
 def diagnoser(words: Words) -> Diagnoser:
     slot = st.empty()
-
-    def report(_stage: str, done: float) -> None:
-        slot.progress(done, words("first_start"))
-
-    current = _live.current(report)
-    if _live.problem:
-        slot.html(markup.error(words, _live.problem))
+    if not server.live.is_loaded:
+        slot.html(markup.notice("hint", words("first_start")))
+    current = server.live.current()
+    if server.live.problem:
+        slot.html(markup.error(words, server.live.problem))
     else:
         slot.empty()
     return current
 
 
 def typed_note() -> Note:
-    fields = st.session_state
-    return Note(fields["chief_complaint"], fields["hpi"], fields["age"], fields["sex"] or "")
+    names = "chief_complaint", "hpi", "age", "sex"
+    return Note(*(st.session_state[key(name)] or "" for name in names))
 
 
 def put_note(note: Note) -> None:
-    st.session_state.update(
-        chief_complaint=note.chief_complaint, hpi=note.hpi, age=note.age, sex=parse_sex(note.sex)
-    )
+    fields = {"chief_complaint": note.chief_complaint, "hpi": note.hpi, "age": note.age}
+    for name, value in {**fields, "sex": parse_sex(note.sex)}.items():
+        st.session_state[key(name)] = value
 
 
 def ask(note: Note | None = None) -> None:
@@ -86,6 +119,7 @@ def ask(note: Note | None = None) -> None:
 
 def start_over(note: Note | None = None) -> None:
     """Forget the patient, and take up `note` if there is one."""
-    st.session_state.update(_FIELDS, consultation=None)
+    for name in set(st.session_state) - set(_OUTLAST_A_PATIENT):
+        del st.session_state[name]
     if note:
         ask(note)

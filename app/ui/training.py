@@ -7,24 +7,25 @@ import streamlit as st
 
 from app.survey_text import describe
 from app.translations import Words
-from app.ui import markup, reports, uploads
+from app.ui import login, markup, reports, uploads
 from app.workflows import job, versions
 from app.workflows.bundles import Manifest
 from app.workflows.home import STARTER
 from app.workflows.intake import TrainingSet
+from app.workflows.people import Person
 from app.workflows.survey import check_trainable, survey
 from clinical.errors import CamseError
 
 _LISTED = 20
 
 
-def show(words: Words) -> Manifest | None:
+def show(words: Words, by: Person) -> Manifest | None:
     """Returns the model that has just been trained, if there is one."""
     st.html(markup.heading(words("train_title")) + markup.small([words("train_help")]))
     status = job.status()
     if status is None:
         try:
-            _form(words)
+            _form(words, by)
         except CamseError as error:
             st.html(markup.error(words, error))
         return None
@@ -40,11 +41,13 @@ def show(words: Words) -> Manifest | None:
         st.html(markup.notice(kind, words(phrase, version=made.version)))
         rival = words("starter") if made.rival == STARTER else made.rival
         reports.contest(words, made.contest, made.version, rival)
-    st.button(words("close"), key="close", on_click=job.dismiss)
+    if st.button(words("close"), key="close"):
+        job.dismiss()
+        st.rerun()
     return versions.stored().get(made.version) if made else None
 
 
-def _form(words: Words) -> None:
+def _form(words: Words, by: Person) -> None:
     upload = uploads.choose(words, "train")
     if upload is None:
         return
@@ -52,25 +55,21 @@ def _form(words: Words) -> None:
     merge = st.checkbox(words("merge_by_code"), key="merge_by_code")
     key = upload.key, with_starter, merge
     if st.session_state.get("survey", [None])[0] != key:
-        with st.spinner(), upload.intake() as intake:
+        with st.spinner(words("loading")), upload.intake() as intake:
             rows = TrainingSet(intake=intake, with_starter=with_starter, merge_by_code=merge)
             st.session_state["survey"] = key, survey(rows, rows.policy), rows
     _, found, rows = st.session_state["survey"]
     st.html(markup.small(describe(words, found, rows, listed=_LISTED)))
     if found.left_out:
-        table = [
-            {
-                words("table"): item.table,
-                words("row"): item.row,
-                words("reason"): f"{words(item.reason)} {item.detail}",
-            }
-            for item in found.left_out
-        ]
-        st.expander(words("left_out_rows")).dataframe(table, hide_index=True)
+        table = [(i.table, str(i.row), f"{words(i.reason)} {i.detail}") for i in found.left_out]
+        headings = [words("table"), words("row"), words("reason")]
+        st.expander(words("left_out_rows")).html(markup.long_table(words, headings, table))
     check_trainable(found)
     if st.button(words("train"), key="train", type="primary"):
         with upload.intake() as intake:
-            job.start(TrainingSet(intake=intake, with_starter=with_starter, merge_by_code=merge))
+            job.start(
+                by, TrainingSet(intake=intake, with_starter=with_starter, merge_by_code=merge)
+            )
         del st.session_state["survey"]
         st.rerun()
 
@@ -85,4 +84,7 @@ def _progress(words: Words) -> None:
         minutes = math.ceil((time.time() - status.started) * (1 / status.done - 1) / 60)
         text = words("training", done=f"{status.done:.0%}", minutes=minutes)
     st.progress(min(status.done, 1), text)
-    st.button(words("cancel"), key="cancel", on_click=job.cancel)
+    if st.button(words("cancel"), key="cancel") and (by := login.person()):
+        by.must_administer()
+        job.cancel()
+        st.rerun()

@@ -54,7 +54,8 @@ def prepare(rows: Iterable[Row], policy: Policy | None = None) -> Dataset:
             unlabelled.append(statement_of(stored_note(row)))
     if position + 1 != found.rows:
         raise CamseError(
-            "The records changed while they were being read: export them to a file first."
+            "The records changed while they were being read: export them to a file first.",
+            chinese="读取期间病历有变动：请先导出为文件。",
         )
     records = training + held_out
     return Dataset(

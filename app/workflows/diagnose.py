@@ -1,7 +1,9 @@
 """The main job: notes in, ranked diagnoses with evidence and the safety net out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -9,13 +11,16 @@ from torch import Tensor
 from app.workflows import uncertainty
 from app.workflows.bundles import Bundle
 from app.workflows.home import local_rules_path
-from app.workflows.ranking import Ranker
+from app.workflows.ranking import Ranker, Scores, Weighed
 from app.workflows.results import Cited, Diagnosis, Flag, Mentioned, Result, RuledOut
-from clinical.disease_rules import notifiable_class, ruled_out
+from clinical.disease_rules import notifiable_class
 from clinical.notes import Note
 from clinical.reading import Reading, read
 from clinical.red_flags import Rule, load_rules, red_flags
 from model.calibration import differential
+
+if TYPE_CHECKING:
+    from clinical.lookup import Lookup
 
 TOP = 5
 _LEADING = 3  # places that carry a reminder to report
@@ -26,48 +31,33 @@ _DIGITS = 6
 class Diagnoser:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
+        self._local_rules = local_rules_path()
 
     def diagnose(self, note: Note, *, top: int = TOP) -> Result:
         return self.diagnose_all([note.checked()], top=top)[0]
 
+    @cached_property
+    def lookup(self) -> "Lookup":
+        from clinical.lookup import Lookup
+
+        return Lookup(self.bundle.ranker.diseases, self.bundle.manifest.full_codes)
+
+    @torch.inference_mode()
     def diagnose_all(self, notes: Sequence[Note], *, top: int = TOP) -> list[Result]:
         """Of checked notes. Each lists `top` diagnoses, or its differential if that is longer."""
         ranker = self.bundle.ranker
-        rules = load_rules(local_rules_path())
+        rules = load_rules(self._local_rules)
         readings = [read(note) for note in notes]
         statements = [reading.statement for reading in readings]
         scores = ranker.score(statements)
-        reasons = uncertainty.reasons(ranker, statements, scores)
-        probabilities = ranker.logits(scores).softmax(-1).cpu()
-        listed = differential(probabilities, ranker.ensemble.calibration.differential_mass)
-        contributions = ranker.contributions(scores)
-        parts = torch.stack(list(contributions.values()), -1).cpu()
-        shares, neighbors = scores.support.records.cpu(), scores.neighbors.cpu()
-        possible = scores.possible.cpu()
-
-        results = []
-        for row, (reading, reason) in enumerate(zip(readings, reasons, strict=True)):
-            order = probabilities[row].argsort(descending=True, stable=True)
-            order = order[possible[row, order]][: max(top, int(listed[row].sum()))]
-            columns = (probabilities, listed, parts, neighbors, shares)
-            ranked = zip(order.tolist(), *(t[row, order].tolist() for t in columns), strict=True)
-            diagnoses = []
-            for place, (label, probability, inside, values, rows, scored) in enumerate(ranked):
-                disease = ranker.diseases[label]
-                diagnosis = Diagnosis(
-                    label=label,
-                    code=disease.code,
-                    name=disease.name,
-                    name_en=disease.name_en,
-                    probability=round(probability, _DIGITS),
-                    in_differential=inside,
-                    notifiable=notifiable_class(disease) if place < _LEADING and inside else None,
-                    contributions=dict(zip(contributions, _rounded(values), strict=True)),
-                    evidence=_cited(ranker, rows, _rounded(scored)),
-                )
-                diagnoses.append(diagnosis)
-            mentioned = {mention.finding for mention in reading.mentions}
-            result = Result(
+        weighed = ranker.weigh(scores)
+        probabilities = weighed.logits.softmax(-1)
+        mentioned = [{mention.finding for mention in reading.mentions} for reading in readings]
+        questions = ranker.ensemble.rates.questions(probabilities, mentioned, _QUESTIONS)
+        reasons = uncertainty.reasons(ranker, statements, weighed)
+        rankings = _rankings(ranker, scores, weighed, probabilities, top)
+        return [
+            Result(
                 status="uncertain" if reason else "ok",
                 reason=reason,
                 diagnoses=diagnoses,
@@ -76,24 +66,48 @@ class Diagnoser:
                     Mentioned(name=m.finding, status=m.status, span=m.span, cue=m.cue)
                     for m in reading.mentions
                 ],
-                ruled_out=_ruled_out(ranker, reading, possible[row]),
-                questions=ranker.ensemble.rates.questions(
-                    probabilities[row], mentioned, _QUESTIONS
-                ),
+                ruled_out=_ruled_out(ranker, reading, diagnoses),
+                questions=asked,
                 model_version=self.bundle.manifest.version,
             )
-            results.append(result)
-        return results
+            for reading, reason, diagnoses, asked in zip(
+                readings, reasons, rankings, questions, strict=True
+            )
+        ]
+
+
+def _rankings(
+    ranker: Ranker, scores: Scores, weighed: Weighed, probabilities: Tensor, top: int
+) -> Iterator[list[Diagnosis]]:
+    listed = differential(probabilities, ranker.ensemble.calibration.differential_mass)
+    orders = weighed.logits.argsort(descending=True, stable=True)
+    lengths = listed.sum(1).clamp(min=min(top, listed.shape[1])).minimum(scores.possible.sum(1))
+    numbers = probabilities, weighed.contributions, scores.support.records
+    columns = [values.cpu().double().numpy().round(_DIGITS) for values in numbers]
+    columns += [values.cpu().numpy() for values in (scores.neighbors, listed)]
+    for row, (order, length) in enumerate(zip(orders.cpu().numpy(), lengths.tolist(), strict=True)):
+        labels = order[:length]
+        ranked = zip(labels.tolist(), *(c[row, labels].tolist() for c in columns), strict=True)
+        yield [
+            Diagnosis(
+                label=label,
+                code=(disease := ranker.diseases[label]).code,
+                name=disease.name,
+                name_en=disease.name_en,
+                probability=probability,
+                in_differential=inside,
+                notifiable=notifiable_class(disease) if place < _LEADING and inside else None,
+                contributions=dict(zip(weighed.names, parts, strict=True)),
+                evidence=_cited(ranker, rows, shares),
+            )
+            for place, (label, probability, parts, shares, rows, inside) in enumerate(ranked)
+        ]
 
 
 def with_answer(note: Note, finding: str, *, present: bool) -> Note:
     """The note with the answer to a question written into its history, where it can be seen."""
     answer = f"{finding}。" if present else f"无{finding}。"
     return replace(note, hpi=f"{note.hpi}\n{answer}".lstrip())
-
-
-def _rounded(values: list[float]) -> list[float]:
-    return [round(value, _DIGITS) for value in values]
 
 
 def _cited(ranker: Ranker, rows: list[int], scores: list[float]) -> list[Cited]:
@@ -119,11 +133,12 @@ def _flags(reading: Reading, rules: Sequence[Rule]) -> list[Flag]:
     ]
 
 
-def _ruled_out(ranker: Ranker, reading: Reading, possible: Tensor) -> list[RuledOut]:
-    patient = reading.statement.age, reading.statement.sex
-    removed = [ranker.diseases[label] for label in (~possible).nonzero()[:, 0].tolist()]
+def _ruled_out(ranker: Ranker, reading: Reading, ranked: list[Diagnosis]) -> list[RuledOut]:
+    causes = ranker.excluded(reading.statement.age, reading.statement.sex)
+    if causes[ranked[0].label]:  # every disease was, so none is
+        return []
     return [
         RuledOut(code=disease.code, name=disease.name, by=cause)
-        for disease in removed
-        if (cause := ruled_out(disease, *patient))
+        for disease, cause in zip(ranker.diseases, causes, strict=True)
+        if cause
     ]

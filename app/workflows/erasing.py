@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from app.workflows import bundles
+from app.workflows import audit, bundles
+from app.workflows.audit import Action
 from app.workflows.bundles import Manifest
 from app.workflows.home import home, models_path, state
+from app.workflows.people import Person
 from app.workflows.storage import database, evidence_id
 from app.workflows.survey import text_key
 from app.workflows.versions import stored_folders
@@ -24,11 +26,12 @@ class Erasure:
     in_database: bool = False
 
 
-def erase_record(record_id: str, others: Sequence[Path] = ()) -> Erasure:
+def erase_record(by: Person, record_id: str, others: Sequence[Path] = ()) -> Erasure:
     """From the stored models, those that `train --out` wrote here, and `others`."""
+    audit.record(by, Action.DELETE, f"record {record_id}")
     _sweep()
     erasure = Erasure()
-    opened = database()
+    opened = database().confirmations
     known = [*stored_folders(), *filter(Manifest.exists, state().outside)]
     failure = None
     for folder in dict.fromkeys(path.resolve() for path in (*known, *others)):
@@ -45,7 +48,7 @@ def erase_record(record_id: str, others: Sequence[Path] = ()) -> Erasure:
         )
     prefix, _, number = record_id.partition("-")
     if prefix == Origin.CONFIRMED and number.isdecimal():
-        erasure.in_database = opened.delete_confirmed(int(number))
+        erasure.in_database = opened.delete(int(number))
     return erasure
 
 
@@ -58,13 +61,14 @@ def _sweep() -> None:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def withdraw(prediction_id: int, others: Sequence[Path] = ()) -> Erasure:
+def withdraw(by: Person, prediction_id: int, others: Sequence[Path] = ()) -> Erasure:
     """Undo a confirmation, even if a model has since been trained with it."""
-    confirmed = database().confirmed(prediction_id)
-    return erase_record(evidence_id(confirmed[0].id), others) if confirmed else Erasure()
+    confirmed = database().confirmations.of(prediction_id)
+    return erase_record(by, evidence_id(confirmed.id), others) if confirmed else Erasure()
 
 
-def erase_prediction(prediction_id: int, others: Sequence[Path] = ()) -> Erasure:
-    erasure = withdraw(prediction_id, others)
-    erasure.in_database = database().delete(prediction_id)
+def erase_prediction(by: Person, prediction_id: int, others: Sequence[Path] = ()) -> Erasure:
+    erasure = withdraw(by, prediction_id, others)
+    audit.record(by, Action.DELETE, prediction_id)
+    erasure.in_database = database().predictions.delete(prediction_id)
     return erasure

@@ -1,5 +1,6 @@
 """Why a note got its ranking: attention, the SMS/SAS matrix, and words for and against."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -10,10 +11,12 @@ from torch.nn import functional
 from app.workflows.ranking import Ranker
 from clinical.context import Status
 from clinical.notes import Note
-from clinical.reading import read
+from clinical.reading import Mention, read
 from clinical.statement import Statement
 from clinical.text import Span
 from model.batches import Batch
+from model.camse import Matcher
+from model.vocabulary import Vocabulary
 
 _DELETION_BUDGET = 16_000  # characters scored to weigh a note's words
 _MIN_DELETIONS = 8
@@ -23,9 +26,10 @@ _CLOSE = 0.8
 
 @dataclass(frozen=True)
 class Attended:
-    """A note, and the attention on each character of its `text`."""
+    """A text as it is shown, and the attention on each of its characters."""
 
-    note: Note
+    text: str
+    mentions: Sequence[Mention]
     attention: Tensor  # (scales, subspaces, characters); zero on what the model does not read
     labels: list[list[str]]  # by scale and subspace: the words it attends to most
 
@@ -41,12 +45,31 @@ class Attended:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A note against one evidence record. Matrices are (scales, note's, record's subspaces)."""
+    """A note or question against one piece of evidence.
 
-    note: Attended
-    record: Attended
+    Matrices are (scales, the statement's subspaces, the evidence's).
+    """
+
+    statement: Attended
+    evidence: Attended
     cells: Tensor  # SMS on the diagonal, SAS off it
-    contributions: Tensor  # these sum to the record's share of the disease's score
+    contributions: Tensor  # these sum to that evidence's share of the candidate's score
+    widths: tuple[int, ...]  # of the scales
+
+    @classmethod
+    def of(
+        cls,
+        matcher: Matcher,
+        statement: Attended,
+        tensor: Tensor,
+        evidence: Attended,
+        stored: Tensor,
+        share: float,
+    ) -> "Comparison":
+        """From the statement's T, the evidence's stored half, and their pair score's weight."""
+        cells, terms = matcher.scorer.cells(matcher.scorer.query(tensor), stored.float())
+        widths = matcher.settings.widths
+        return cls(statement, evidence, cells[0].cpu(), terms[0].cpu() * share, widths)
 
 
 @dataclass(frozen=True)
@@ -63,25 +86,37 @@ def attend(ranker: Ranker, note: Note) -> tuple[Attended, Tensor]:
     statement = reading.statement
     batch = Batch.of([ensemble.vocabulary.encode(statement)], ensemble.device)
     tensor, attention = ensemble.camse.encoder(batch)
-    attention = attention[0, ..., : len(statement.text)].cpu()
-    typed = attention.new_zeros(*attention.shape[:2], len(note.text))
+    shown = note.text, statement, ensemble.vocabulary, attention[0], reading.mentions
+    return attended_words(*shown), tensor
+
+
+def attended_words(
+    text: str,
+    statement: Statement,
+    vocabulary: Vocabulary,
+    attention: Tensor,
+    mentions: Sequence[Mention] = (),
+) -> Attended:
+    """Lay the attention on a statement over the `text` that it was read from."""
+    attention = attention[..., : len(statement.text)].cpu()
+    typed = attention.new_zeros(*attention.shape[:2], len(text))
     typed[..., list(statement.offsets)] = attention
 
-    found = [mention.span for mention in reading.mentions if mention.status == Status.PRESENT]
+    found = [mention.span for mention in mentions if mention.status == Status.PRESENT]
     spans: dict[Span, float] = {}
     reached = 0
     for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
         if end > reached:  # not 腹痛 inside 右下腹痛
             spans[start, end], reached = 1.0, end
     inside = {position for span in found for position in range(*span)}
-    for start, end in _words(ranker, statement):
+    for start, end in _words(vocabulary, statement):
         if inside.isdisjoint(statement.offsets[start:end]):
             spans[statement.typed(start, end)] = _OTHER_WORD * min(end - start, 2) / 2
-    return Attended(note, typed, _labels(note.text, spans, typed)), tensor
+    return Attended(text, mentions, typed, _labels(text, spans, typed))
 
 
-def _words(ranker: Ranker, statement: Statement) -> list[Span]:
-    spans = ranker.ensemble.vocabulary.word_spans(statement)
+def _words(vocabulary: Vocabulary, statement: Statement) -> list[Span]:
+    spans = vocabulary.word_spans(statement)
     return [(start, end) for start, end in spans if statement.text[start].isalnum()]
 
 
@@ -111,26 +146,23 @@ def compare(ranker: Ranker, note: Note, row: int) -> Comparison:
     """`row` is one of the evidence rows that the note's result cites."""
     camse, evidence = ranker.ensemble.camse, ranker.evidence
     attended, tensor = attend(ranker, note)
-    query = camse.scorer.query(tensor)
-    cells, terms = camse.scorer.cells(
-        query, evidence.tensors(torch.tensor([row], device=tensor.device)).float()
-    )
+    stored = evidence.tensors(torch.tensor([row], device=tensor.device))
     cited = min(int(evidence.counts[evidence.label(row)]), camse.settings.evidence)
-    contributions = terms[0] * camse.nearest_weight / cited
     record, _ = attend(ranker, evidence.record(row).note)
-    return Comparison(attended, record, cells[0].cpu(), contributions.cpu())
+    share = float(camse.nearest_weight) / cited
+    return Comparison.of(camse, attended, tensor, record, stored, share)
 
 
 def word_effects(ranker: Ranker, note: Note) -> WordEffects:
     """Delete each word in turn and rank again. A long note loses a run of words at a time."""
     reading = read(note)
     statement = reading.statement
-    words = _words(ranker, statement)
+    words = _words(ranker.ensemble.vocabulary, statement)
     deletions = max(_DELETION_BUDGET // max(len(statement.text), 1), _MIN_DELETIONS)
     run = max(-(-len(words) // deletions), 1)
     spans = [(words[at][0], words[at : at + run][-1][1]) for at in range(0, len(words), run)]
     variants = [statement, *(reading.without(range(*span)) for span in spans)]
-    logits = ranker.logits(ranker.score(variants)).clamp(min=-1e4).cpu().double()
+    logits = ranker.weigh(ranker.score(variants)).logits.clamp(min=-1e4).cpu().double()
     logs = functional.log_softmax(logits, -1)
     log_odds = logs - (-logs.exp()).clamp(min=-1 + 1e-12).log1p()
     typed = [statement.typed(*span) for span in spans]

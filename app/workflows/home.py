@@ -19,6 +19,7 @@ STARTER = "starter"
 class State(BaseModel):
     activated: list[str] = []  # versions, oldest first; before them all, the starter was active
     outside: list[Path] = []  # bundles written by `train --out`, so that erasing reaches them
+    exam: Path | None = None  # the page's exam model, if it is not the one in this folder
     retention_days: PositiveInt | None = None
 
     @property
@@ -40,6 +41,10 @@ def database_path() -> Path:
 
 def local_rules_path() -> Path:
     return home() / "red_flags.toml"
+
+
+def cds_clients_path() -> Path:
+    return home() / "cds_clients.json"
 
 
 def state_path() -> Path:

@@ -17,6 +17,7 @@ from app.workflows.dataset import prepare
 from app.workflows.home import home
 from app.workflows.intake import TrainingSet
 from app.workflows.new_model import Outcome, make_model
+from app.workflows.people import Person
 from clinical.errors import CamseError
 from db.files import replacing, writing
 
@@ -34,6 +35,7 @@ class Status(BaseModel):
 
 
 class _Request(BaseModel):
+    by: Person
     training_set: TrainingSet
     epochs: int | None
 
@@ -52,8 +54,9 @@ def _write(status: Status) -> None:
         draft.write_text(status.model_dump_json(), "utf-8")
 
 
-def start(training_set: TrainingSet, *, epochs: int | None = None) -> None:
+def start(by: Person, training_set: TrainingSet, *, epochs: int | None = None) -> None:
     """The job takes copies of the files, and deletes them once it has read them."""
+    by.must_administer()
     with FileLock(home() / "starting.lock"):
         if (current := status()) and current.running:
             raise CamseError(
@@ -72,7 +75,7 @@ def start(training_set: TrainingSet, *, epochs: int | None = None) -> None:
                 copies.append(str(shutil.copy(given, folder)))
         codes = Path(copies.pop()) if intake.codes else None
         moved = replace(training_set, intake=replace(intake, records=copies, codes=codes))
-        request = _Request(training_set=moved, epochs=epochs)
+        request = _Request(by=by, training_set=moved, epochs=epochs)
         (_folder() / "request.json").write_text(request.model_dump_json(), "utf-8")
         _write(Status(started=time.time()))
         subprocess.Popen(
@@ -148,7 +151,9 @@ def _run() -> None:
             data = prepare(rows, rows.policy)
         finally:
             shutil.rmtree(_folder() / "uploads", ignore_errors=True)
-        current.outcome = make_model(data, report, out=None, seed=rows.seed, epochs=request.epochs)
+        current.outcome = make_model(
+            request.by, data, report, out=None, seed=rows.seed, epochs=request.epochs
+        )
     except CamseError as error:
         current.error = error.chinese, str(error)
     current.running = False

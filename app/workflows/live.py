@@ -1,5 +1,6 @@
 """The model in use now: the active bundle, with confirmed notes laid over its evidence."""
 
+import gc
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,13 @@ import torch
 from app.workflows.bundles import Bundle
 from app.workflows.dataset import statement_of
 from app.workflows.diagnose import Diagnoser
-from app.workflows.home import database_path, models_path, state
+from app.workflows.home import local_rules_path, models_path, state
 from app.workflows.ranking import Ranker, Report, encode_records, silent
-from app.workflows.storage import confirmed_records, now
+from app.workflows.storage import confirmed_records, database, has_database
 from app.workflows.versions import open_model
 from clinical.errors import CamseError
+from clinical.notes import Note
+from clinical.red_flags import compile_all, load_rules
 from neighbors.evidence import Encoded
 
 
@@ -40,34 +43,53 @@ class LiveModel:
                 self._bundle = open_model(self._folder, report)
                 self._diagnoser = Diagnoser(self._bundle)
                 self._model_stamp, self._database_stamp, self._extra = stamp, None, None
-            # Daily too, so that the retention period is applied on a page that is left open.
-            changes = _stamp(database_path()), now().date()
-            if changes != self._database_stamp:
-                self._database_stamp, self.problem = changes, None
-                try:
+            self.problem = None
+            try:
+                opened = database() if has_database() else None
+                changes = opened and (opened, opened.confirmations.stamp())
+                if changes != self._database_stamp:
                     self._lay_over()
-                except CamseError as error:  # a diagnosis need not wait for the database
-                    self.problem = error
+                    self._database_stamp = changes
+            except CamseError as error:  # a diagnosis need not wait for the database
+                self.problem = error
             return self._diagnoser
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._model_stamp is not None
+
+    def latest(self) -> Diagnoser:
+        """What `current` last gave, without waiting for anything."""
+        return self._diagnoser
+
+    def is_healthy(self) -> bool:
+        try:
+            self.current()
+        except CamseError:
+            return False
+        return self.problem is None
+
+    def warm_up(self) -> None:
+        """For a server: load and compile now what the first notes would otherwise wait for."""
+        self.current().diagnose(Note(hpi="发热、咳嗽三天"))
+        compile_all(load_rules(local_rules_path()))
+        gc.freeze()  # a collection need not look through torch and the model again
 
     def _lay_over(self) -> None:
         ranker = self._bundle.ranker
         confirmed = confirmed_records()
         learnt = ranker.evidence.confirmed_ids()
         wanted = {
-            record.id: (replace(record, diagnosis=ranker.diseases[label].label), label)
+            replace(record, diagnosis=ranker.diseases[label].label): label
             for record, disease in confirmed
             if record.id not in learnt and (label := ranker.class_of(disease)) is not None
         }
-        have = [record.id for record in self._extra.records] if self._extra else []
-        if set(have) == wanted.keys():
-            return
-        kept = [row for row, id_ in enumerate(have) if id_ in wanted]
+        have = self._extra.records if self._extra else []
+        kept = [row for row, record in enumerate(have) if record in wanted]
         extra = self._extra.select(kept) if self._extra and kept else None
-        if new := [wanted[id_] for id_ in sorted(wanted.keys() - have)]:
-            records = [record for record, _ in new]
+        if records := sorted(wanted.keys() - have, key=lambda record: record.id):
             encoded = [ranker.ensemble.vocabulary.encode(statement_of(r.note)) for r in records]
-            labels = torch.tensor([label for _, label in new])
+            labels = torch.tensor([wanted[record] for record in records])
             added = encode_records(ranker.ensemble, records, encoded, labels)
             extra = extra + added if extra else added
         self._extra = extra

@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from app.workflows import bundles, sealed, versions
+from app.workflows import audit, bundles, sealed, versions
+from app.workflows.audit import Action
 from app.workflows.bundles import Manifest
 from app.workflows.dataset import Dataset
 from app.workflows.evaluate import Accuracy
 from app.workflows.home import changing_state, models_path, state
+from app.workflows.people import Person
 from app.workflows.ranking import Report
 from app.workflows.resuming import resumable
 from app.workflows.train import train
@@ -29,13 +31,14 @@ class Outcome:
 
 
 def make_model(
-    data: Dataset, report: Report, *, out: Path | None, seed: int, epochs: int | None
+    by: Person, data: Dataset, report: Report, *, out: Path | None, seed: int, epochs: int | None
 ) -> Outcome | None:
     """With `out`, the bundle goes there and is never activated. None but in a team's leader."""
     version = sealed.new_version()
     folder = (out or models_path() / version).resolve()
     if team.leads():
         sealed.check_free(folder)
+        audit.record(by, Action.TRAIN, version, f"{len(data.records)} records")
     settings = Settings(seed=seed)
     settings = replace(settings, epochs=epochs, min_steps=0) if epochs else settings
     read = ((s.text, s.split, s.age_group, s.sex) for s in data.statements + data.unlabelled)
@@ -56,5 +59,5 @@ def make_model(
     except CamseError:  # the active model does not open, so any that does is better
         contest, better = None, True
     if better:
-        versions.activate(version)
+        versions.activate(by, version)
     return replace(outcome, contest=contest, activated=better)

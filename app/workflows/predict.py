@@ -84,17 +84,18 @@ def predict(diagnoser: Diagnoser, intake: Intake, out: Path, report: Report) -> 
     """Returns how many lines were written. A row with no usable note gets a line that says so,
     and once the file is written that is raised as an error too."""
     check_output(out, *intake.sources, intake.codes)
-    errors: list[str | None] = []
+    written, failed, first = 0, 0, None
 
     def fields() -> Iterator[dict[str, Any]]:
+        nonlocal written, failed, first
         for line in lines(diagnoser, intake, report):
-            errors.append(line.error)
+            written, failed, first = written + 1, failed + bool(line.error), first or line.error
             yield line.fields(whole=out.suffix.lower() == ".jsonl")
 
     write_table(out, COLUMNS, fields())
-    if failed := list(filter(None, errors)):
+    if failed:
         raise CamseError(
-            f"{failed[0]}: {out} has every other result, but correct the {len(failed):,} marked"
+            f"{first}: {out} has every other result, but correct the {failed:,} marked"
             " with an error and predict again."
         )
-    return len(errors)
+    return written

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from clinical.disease_rules import ruled_out
+from clinical.demographics import Age, Sex
+from clinical.disease_rules import RuledOutBy, ruled_out
 from clinical.diseases import Disease
 from clinical.notes import Record
 from clinical.statement import Statement
@@ -24,6 +27,28 @@ Report = Callable[[str, float], None]  # told the stage, and what share of the w
 
 def silent(_stage: str, _done: float) -> None:
     """A report to no one."""
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Turns the progress of each stage of a job into that of the whole."""
+
+    shares: dict[str, float]  # of the time, in order
+    report: Report
+
+    def __call__(self, name: str, start: float = 0, end: float = 1) -> Progress:
+        before = sum(list(self.shares.values())[: list(self.shares).index(name)])
+        share = self.shares[name]
+        return lambda done: self.report(name, before + share * (start + done * (end - start)))
+
+
+@dataclass(frozen=True)
+class Weighed:
+    names: list[str]  # of the parts
+    contributions: Tensor  # (statements, classes, parts): log odds, against the average disease
+    combined: Tensor  # (statements, classes): the weighted parts' sum, before any temperature
+    familiarity: Tensor  # (statements,): how far the best possible disease stands out
+    logits: Tensor  # (statements, classes)
 
 
 @dataclass(frozen=True)
@@ -60,6 +85,7 @@ def encode_records(
 class Ranker:
     def __init__(self, diseases: Sequence[Disease], ensemble: Ensemble, evidence: Evidence) -> None:
         self.diseases, self.ensemble, self.evidence = diseases, ensemble, evidence
+        self.excluded = lru_cache(1024)(self._exclude)  # what rules out each disease, if anything
         self._by_label = {disease.name: label for label, disease in enumerate(diseases)}
         self._by_label |= {disease.label: label for label, disease in enumerate(diseases)}
         by_size = evidence.counts.argsort(stable=True).tolist()  # so the commonest name has a code
@@ -89,40 +115,31 @@ class Ranker:
         }
         return Scores(parts, fixed, self._possible(statements).to(device), support, neighbors)
 
+    def _exclude(self, age: Age | None, sex: Sex | None) -> tuple[RuledOutBy | None, ...]:
+        return tuple(ruled_out(disease, age, sex) for disease in self.diseases)
+
     def _possible(self, statements: Sequence[Statement]) -> Tensor:
-        patients = [(statement.age, statement.sex) for statement in statements]
-        rows = {
-            patient: [ruled_out(disease, *patient) is None for disease in self.diseases]
-            for patient in set(patients)
-        }
-        possible = torch.tensor([rows[patient] for patient in patients])
+        causes = np.array([self.excluded(s.age, s.sex) for s in statements], dtype=object)
+        possible = torch.from_numpy(~causes.astype(bool))
         possible &= self.evidence.counts > 0  # all its records may have been erased
         return possible | ~possible.any(1, keepdim=True)  # a ranking is always given
 
-    def _weighted(self, scores: Scores) -> dict[str, Tensor]:
-        weights = self.ensemble.calibration.weights
-        parts = {name: weight * scores.parts[name] for name, weight in weights.items()}
-        return {name: centred(values) for name, values in (parts | scores.fixed).items()}
-
-    def combined(self, scores: Scores) -> Tensor:
-        """The weighted parts' sum, before any temperature."""
-        return torch.stack(list(self._weighted(scores).values())).sum(0)
-
-    def familiarity(self, scores: Scores) -> Tensor:
-        """How far the best possible disease stands out from the average one, (statements,)."""
-        return self.combined(scores).masked_fill(~scores.possible, -torch.inf).max(-1).values
-
-    def contributions(self, scores: Scores) -> dict[str, Tensor]:
-        """What each part adds to a disease's log odds, against the average disease."""
+    def weigh(self, scores: Scores) -> Weighed:
         calibration = self.ensemble.calibration
-        factor = sharpness(self.familiarity(scores), calibration.scale, calibration.damping)
-        return {name: factor * values for name, values in self._weighted(scores).items()}
-
-    def logits(self, scores: Scores) -> Tensor:
-        logits = torch.stack(list(self.contributions(scores).values())).sum(0)
-        return logits.masked_fill(~scores.possible, -torch.inf)
+        parts = {name: weight * scores.parts[name] for name, weight in calibration.weights.items()}
+        parts |= scores.fixed
+        weighted = centred(torch.stack(list(parts.values()), 1)).mT
+        combined = weighted.sum(-1)
+        masked = combined.masked_fill(~scores.possible, -torch.inf)
+        familiarity = masked.amax(-1)
+        factor = sharpness(familiarity, calibration.scale, calibration.damping)
+        return Weighed(
+            list(parts), weighted * factor[..., None], combined, familiarity, masked * factor
+        )
 
     def probabilities(self, statements: Sequence[Statement]) -> Tensor:
         """(statements, classes), on the CPU."""
         chunks = [statements[start : start + 512] for start in range(0, len(statements), 512)]
-        return torch.cat([self.logits(self.score(chunk)).softmax(-1).cpu() for chunk in chunks])
+        return torch.cat(
+            [self.weigh(self.score(chunk)).logits.softmax(-1).cpu() for chunk in chunks]
+        )

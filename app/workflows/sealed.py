@@ -131,7 +131,10 @@ def _reading(folder: Path) -> Iterator[None]:
     try:
         yield
     except PermissionError as error:
-        raise CamseError(f"Cannot read the model in {folder}: check its permissions.") from error
+        raise CamseError(
+            f"Cannot read the model in {folder}: check its permissions.",
+            chinese=f"无法读取 {folder} 中的模型：请检查权限。",
+        ) from error
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise CamseError(
             f"The model in {folder} is damaged: copy it again, or train a new one.",

@@ -24,6 +24,7 @@ from db.records import Row
 
 RARE = 5  # records; a diagnosis with fewer is seldom ranked first
 
+_WORDING = re.compile("[^\\W主诉訴现現病史]")
 _Cells = tuple[str, str]  # of the diagnosis code and its name
 
 
@@ -109,7 +110,7 @@ def problem_of(row: Row) -> tuple[Why, str] | None:
         return Why.SHIFTED, row.problem
     if len(row.note.chief_complaint) + len(row.note.hpi) > MAX_CHARACTERS:
         return Why.TOO_LONG, ""
-    if len(row.note.text) < 40:  # a longer one has more in it than headings
+    if len(_WORDING.findall(row.note.text, 0, 200)) < 8:  # else it has more than headings
         try:
             row.note.checked()
         except CamseError:

@@ -12,11 +12,10 @@ from app.workflows.bundles import Bundle, Manifest
 from app.workflows.dataset import Dataset
 from app.workflows.evaluate import Evaluation, Example, measure
 from app.workflows.metrics import ranks_of
-from app.workflows.ranking import Ranker, Report, encode_records, represent
+from app.workflows.ranking import Ranker, Report, Stages, encode_records, represent
 from app.workflows.survey import text_key
 from clinical.diseases import profiles
 from clinical.findings import findings
-from model.batches import Progress
 from model.calibration import Calibration, fit_differential_mass, fit_sharpness, fit_weights
 from model.checkpoints import Checkpoint
 from model.classifier import Classifier
@@ -29,6 +28,7 @@ from model.lexical import Lexical
 from model.objectives import CamseObjective, ClassifierObjective
 from model.settings import Settings
 from model.skipgram import train_embeddings
+from model.storing import round_as_saved
 from model.vocabulary import Vocabulary
 from neighbors.evidence import Evidence
 from neighbors.index import DiseaseIndex
@@ -52,12 +52,11 @@ def train(
     trainer.fit_classifier(kept / "classifier")
     trainer.fit_camse(kept / "camse")
     evaluation, ranks = trainer.calibrate()
-    codes = {disease.code: data.full_codes.get(disease.code or "") for disease in data.diseases}
     manifest = Manifest(
         version=version,
         records=data.origins,
         diseases=data.diseases,
-        full_codes={code: choices for code, choices in codes.items() if code and choices},
+        full_codes=data.full_codes,
         evaluation=evaluation,
         held_out=ranks,
     )
@@ -71,7 +70,7 @@ class Trainer:
         self, data: Dataset, settings: Settings, report: Report, kept: Checkpoint = _NOWHERE
     ) -> None:
         torch.manual_seed(settings.seed)
-        self._data, self._settings, self._report = data, settings, report
+        self._data, self._settings, self._stage = data, settings, Stages(_STAGES, report)
         self._stage("embeddings")(0)
         corpus = data.statements + data.unlabelled
         vocabulary = Vocabulary.fit([statement.text for statement in corpus], settings)
@@ -82,12 +81,6 @@ class Trainer:
         self.ensemble = Ensemble(vocabulary, *self._fit_linear(data.training)).to(pick_device())
         self._labels = torch.tensor(data.labels, device=self.ensemble.device)
 
-    def _stage(self, name: str, start: float = 0, end: float = 1) -> Progress:
-        before = sum(list(_STAGES.values())[: list(_STAGES).index(name)])
-        return lambda done: self._report(
-            name, before + _STAGES[name] * (start + done * (end - start))
-        )
-
     def _fit_linear(self, count: int) -> tuple[Lexical, FindingRates]:
         statements, labels = self._data.statements[:count], torch.tensor(self._data.labels[:count])
         diseases = self._data.diseases
@@ -95,7 +88,7 @@ class Trainer:
         rates.fit(statements, labels, [profiles().get(disease.code or "") for disease in diseases])
         return Lexical.fit(statements, labels, len(diseases)), rates
 
-    def fit_classifier(self, kept: Checkpoint) -> None:
+    def fit_classifier(self, kept: Checkpoint = _NOWHERE) -> None:
         self._fit_classifier(self.ensemble.classifier, range(self._data.training), kept)
 
     def _fit_classifier(
@@ -115,9 +108,8 @@ class Trainer:
         groups = np.array([firsts.setdefault(statement.text, row) for row, statement in statements])
         labels = self._labels[:count].cpu()
         index = DiseaseIndex(vectors[:count].cpu(), labels, len(self._data.diseases))
-        return index.search_others(vectors.cpu(), self._settings.evidence, groups).to(
-            vectors.device
-        )
+        rows = index.search_others(vectors.cpu(), self._settings.evidence, groups)
+        return rows.to(vectors.device)
 
     def fit_camse(self, kept: Checkpoint = _NOWHERE) -> None:
         ensemble, settings, training = self.ensemble, self._settings, self._data.training
@@ -141,7 +133,7 @@ class Trainer:
 
     def ranker(self, count: int) -> Ranker:
         """The model as it stands, with the first `count` records as its evidence."""
-        self.ensemble.eval().round_as_saved()
+        round_as_saved(self.ensemble.eval())
         records, encoded = self._data.records[:count], self._encoded[:count]
         stored = encode_records(self.ensemble, records, encoded, self._labels[:count])
         evidence = Evidence(stored, len(self._data.diseases), self.ensemble.device)
@@ -156,9 +148,9 @@ class Trainer:
         self.held_out_scores = scores = ranker.score(statements)
         weights = fit_weights(scores.parts, scores.fixed, labels)
         self.ensemble.calibration = Calibration(weights=weights)
-        scale, damping = fit_sharpness(ranker.combined(scores), labels)
+        scale, damping = fit_sharpness(ranker.weigh(scores).combined, labels)
         self.ensemble.calibration = Calibration(weights=weights, scale=scale, damping=damping)
-        probabilities = ranker.logits(scores).softmax(-1)
+        probabilities = ranker.weigh(scores).logits.softmax(-1)
         self.ensemble.calibration = replace(
             uncertainty.fit_thresholds(ranker, statements, scores),
             differential_mass=fit_differential_mass(probabilities, labels),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from app.workflows.ranking import Ranker, Scores
+from app.workflows.ranking import Ranker, Scores, Weighed
 from app.workflows.results import Reason
 from clinical.statement import Statement
 from model.calibration import Calibration
@@ -22,13 +22,15 @@ def fit_thresholds(
     coverages = sorted(map(ranker.ensemble.lexical.coverage, statements))
     return replace(
         ranker.ensemble.calibration,
-        min_familiarity=ranker.familiarity(scores).quantile(share).item(),
+        min_familiarity=ranker.weigh(scores).familiarity.quantile(share).item(),
         min_coverage=coverages[int(_FOREIGN_SHARE * len(coverages))],
     )
 
 
-def reasons(ranker: Ranker, statements: Sequence[Statement], scores: Scores) -> list[Reason | None]:
-    familiar = ranker.familiarity(scores) >= ranker.ensemble.calibration.min_familiarity
+def reasons(
+    ranker: Ranker, statements: Sequence[Statement], weighed: Weighed
+) -> list[Reason | None]:
+    familiar = weighed.familiarity >= ranker.ensemble.calibration.min_familiarity
     return [
         _reason(ranker, statement, known)
         for statement, known in zip(statements, familiar.tolist(), strict=True)

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from app.workflows import bundles, starter
+from app.workflows import audit, bundles, starter
+from app.workflows.audit import Action
 from app.workflows.bundles import Bundle, Manifest
 from app.workflows.dataset import statement_of
 from app.workflows.evaluate import Accuracy
 from app.workflows.home import STARTER, changing_state, models_path, state
 from app.workflows.metrics import ranks_of
+from app.workflows.people import Person
 from app.workflows.ranking import Report, silent
 from app.workflows.survey import text_key
 from clinical.errors import CamseError
@@ -64,16 +66,19 @@ def open_model(folder: Path | None, report: Report = silent) -> Bundle:
     return bundles.load(folder) if folder else open_version(state().active, report)
 
 
-def activate(version: str) -> None:
+def activate(by: Person, version: str) -> None:
+    by.must_administer()
     if version != STARTER:
         open_version(version)  # a damaged one must not replace one that works
+    audit.record(by, Action.ACTIVATE, version)
     with changing_state() as changed:
         if changed.active != version:
             changed.activated.append(version)
 
 
-def roll_back() -> str:
+def roll_back(by: Person) -> str:
     """Go back to the model that was active before this one, and return its version."""
+    by.must_administer()
     with changing_state() as changed:
         if not changed.activated:
             raise CamseError(
@@ -83,6 +88,7 @@ def roll_back() -> str:
         changed.activated.pop()
         if changed.active != STARTER:
             open_version(changed.active)
+        audit.record(by, Action.ACTIVATE, changed.active, "rolled back")
     return changed.active
 
 

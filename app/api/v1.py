@@ -1,0 +1,105 @@
+"""Diagnose, batch and feedback."""
+
+import hashlib
+from typing import Annotated
+from uuid import uuid4
+
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import BaseModel, Field, StrictBool
+
+from app.api.common import Long, Short, checked, diagnosed, problems
+from app.workflows import history
+from app.workflows.desk import Order
+from app.workflows.evaluate import recorded_disease
+from app.workflows.results import Result
+from app.workflows.storage import database
+from clinical.notes import Note
+
+MAX_NOTES = 256
+
+router = APIRouter(prefix="/v1", tags=["Diagnosis"], responses=problems())
+
+
+class NoteIn(BaseModel):
+    chief_complaint: Long | None = Field(None, examples=["咽痛2天"])
+    hpi: Long | None = Field(None, examples=["着凉后鼻塞、流涕，无发热"])
+    age: Short | float | None = Field(None, examples=["28"], description="34, 3岁2月, 20天 or 30+")
+    sex: Short | int | None = Field(
+        None, examples=["女"], description="男, 女, male, female, 1 or 2"
+    )
+    visit: Short = Field(
+        "", description="Your number for the visit; the history can be searched by it"
+    )
+    save: StrictBool = Field(True, description="Keep the note and its result in the history")
+    request_id: Short = Field(
+        "", description="Sent again with the same note, it saves no second row"
+    )
+
+    def order(self, caller: str, where: str = "") -> Order:
+        fields = self.chief_complaint, self.hpi, self.age, self.sex
+        texts = (f"{f:g}" if isinstance(f, float) else "" if f is None else str(f) for f in fields)
+        note = checked(Note(*texts), where)
+        key = repr((caller, self.request_id or uuid4(), note)).encode()
+        token = hashlib.blake2b(key, digest_size=16).hexdigest()
+        return Order(note, token if self.save else None, self.visit)
+
+
+class Answer(Result):
+    id: str | None = Field(description="For feedback; null if it was not saved")
+
+
+class Notes(BaseModel):
+    notes: list[NoteIn] = Field(min_length=1, description=f"At most {MAX_NOTES}")
+
+
+class Answers(BaseModel):
+    results: list[Answer]
+
+
+class Feedback(BaseModel):
+    id: Short
+    diagnosis: Annotated[Short, Field(min_length=1, description="The final one: a code or a name")]
+    as_evidence: StrictBool = Field(False, description="Offer it for an administrator's approval")
+
+
+class Recorded(BaseModel):
+    number: int = Field(description="As in the history")
+    code: str | None
+    name: str
+
+
+async def _answers(request: Request, orders: list[Order]) -> list[Answer]:
+    pairs = zip(orders, await diagnosed(request, orders), strict=True)
+    return [Answer.model_construct(**vars(result), id=order.token) for order, result in pairs]
+
+
+@router.post("/diagnose")
+async def diagnose(note: NoteIn, request: Request) -> Answer:
+    """Rank diagnoses for one note."""
+    return (await _answers(request, [note.order(request.user.name)]))[0]
+
+
+@router.post("/batch")
+async def batch(given: Notes, request: Request) -> Answers:
+    """Several notes, in order. If one is refused, none is diagnosed."""
+    allowance = request.app.state.allowance
+    if len(given.notes) > (most := min(MAX_NOTES, allowance.rate)):
+        raise HTTPException(413, f"A batch may hold {most} notes: split it.")
+    orders = [note.order(request.user.name, f"notes.{at}: ") for at, note in enumerate(given.notes)]
+    allowance.spend(request.user, len(orders) - 1)  # the call itself has paid for one
+    return Answers(results=await _answers(request, orders))
+
+
+@router.post("/feedback", responses=problems(404))
+def feedback(given: Feedback, request: Request) -> Recorded:
+    """Record the clinician's final diagnosis. Sending it again replaces it."""
+    saved = database().predictions.by_token(given.id)
+    if saved is None or saved.owner != request.user.owner:
+        raise HTTPException(404, "This token has saved no result with that id.")
+    ranker = request.app.state.desk.live.latest().bundle.ranker
+    disease = recorded_disease(ranker, request.app.state.coder, given.diagnosis, "")
+    if disease is None:
+        raise HTTPException(422, "diagnosis: give a code or a name.")
+    verdict = history.Verdict(disease=disease, visit=saved.visit, as_evidence=given.as_evidence)
+    history.judge(request.user, saved.id, *history.reopen(saved), verdict)
+    return Recorded(number=saved.id, code=disease.code, name=disease.name)

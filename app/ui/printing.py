@@ -1,0 +1,41 @@
+"""A one-page summary, which is on the page unseen until it is printed."""
+
+from html import escape
+
+from app.translations import Words, percent
+from app.ui import markup, saving
+from app.ui.state import Consultation
+from app.workflows.diagnose import TOP
+from app.workflows.people import Person
+from app.workflows.storage import local_time, now
+
+_LONGEST = 1200  # characters of the note
+
+
+def summary(words: Words, by: Person, current: Consultation) -> str:
+    """It quotes no other patient's record, since it may go into this one's file."""
+    note, result = current.note, current.result
+    about = {
+        "time": f"{local_time(now()):%F %H:%M}",
+        "visit_column": current.visit,
+        "age": note.age,
+        "sex": words.sex(note.sex),
+        "clinician": by.owner,
+    }
+    text = "\n".join(filter(str.strip, note.text.splitlines()))
+    text = text.replace("\n", " ") if text.count("\n") > 8 else text
+    text = text[:_LONGEST] + words("shortened") * (len(text) > _LONGEST)
+    ranking = [(words.disease(d), percent(d.probability)) for d in result.diagnoses[:TOP]]
+    manifest = current.diagnoser.bundle.manifest
+    final = saving.wording(current.final) if current.final else "_" * 30
+    parts = [
+        f"<h2>{words('summary_title')}</h2>",
+        markup.small(["　".join(f"{words(k)}: {value}" for k, value in about.items() if value)]),
+        f'<p class="typed">{escape(text)}</p>',
+        markup.warnings(words, result),
+        markup.table([words("name"), words("probability")], ranking),
+        markup.small(words.remarks(note, result)),
+        markup.heading(f"{words('final')}: {final}"),
+        markup.small([words(manifest.notice), words("model_version", version=manifest.version)]),
+    ]
+    return f'<div class="summary">{"".join(parts)}</div>'

@@ -1,0 +1,1 @@
+"""Medical exam questions, answered from textbooks."""

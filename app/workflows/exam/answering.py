@@ -1,0 +1,167 @@
+"""Ranking a question's choices, with the passages behind each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from app.workflows.explain import Attended, Comparison, attended_words
+from app.workflows.metrics import Estimate, proportion
+from app.workflows.ranking import Report, silent
+from clinical.questions import LETTERS, Question
+from clinical.statement import Statement
+from clinical.text import CleanText, canonical, clean
+from model.batches import Batch
+from model.exam import Case, ExamModel, choice_scores, contributions, direction, passage_weights
+from model.exam_input import ExamInput
+from model.layers import map_batches
+from neighbors.clues import Clues, gather
+from neighbors.library import Library
+from neighbors.solved import Solved
+
+_CHUNK = 32
+
+
+class CitedPassage(BaseModel):
+    book: str
+    line: int
+    text: str
+    score: float  # its share of the choice's CAMSE score
+
+
+class Choice(BaseModel):
+    idx: str
+    text: str
+    probability: float
+    evidence: list[CitedPassage]
+
+
+class Answer(BaseModel):
+    question: str
+    answer_idx: str
+    asks_for_wrong: bool
+    choices: list[Choice]  # likeliest first
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Percentages answered correctly."""
+
+    questions: int
+    accuracy: Estimate
+    camse_alone: Estimate
+    clues_alone: Estimate
+    bm25_alone: Estimate  # the choice with the best passage
+
+    @classmethod
+    def of(cls, parts: dict[str, Tensor], labels: Tensor) -> "Marks":
+        names = "default", "camse", "clues", "bm25"
+        return cls(
+            len(labels), *(proportion((parts[n].argmax(1) == labels).numpy()) for n in names)
+        )
+
+
+@dataclass(frozen=True)
+class Examinee:
+    model: ExamModel
+    library: Library
+    solved: Solved
+
+    @cached_property
+    def reader(self) -> ExamInput:
+        return ExamInput(self.model.vocabulary, self.library.by_passage.idf)
+
+    def clues(self, question: Question) -> Clues:
+        return gather(question, self.library, self.solved, self.model.settings.evidence)
+
+    def case(self, question: Question, clues: Clues) -> Case:
+        passages = self.library.passages
+        return Case(question, [[canonical(passages[r].text) for r in rows] for rows in clues.rows])
+
+    def score(
+        self, questions: Sequence[Question], clues: Sequence[Clues]
+    ) -> tuple[dict[str, Tensor], list[list[Tensor]]]:
+        """Each part's scores, (questions, 5), and each passage's share of CAMSE's."""
+        model = self.model
+        shares = contributions(model.matcher, self.reader, list(map(self.case, questions, clues)))
+        features = [torch.from_numpy(own.features) for own in clues]
+        parts = {
+            "camse": choice_scores(shares),
+            "clues": map_batches(model.chooser, features, model.device).cpu(),
+        }
+        default = torch.stack([weight * parts[name] for name, weight in model.weights.items()])
+        bm25 = choice_scores([list(own[:, :1]) for own in features])
+        return parts | {"default": default.sum(0), "bm25": bm25}, shares
+
+    def parts(
+        self, questions: Sequence[Question], clues: Sequence[Clues] = (), report: Report = silent
+    ) -> dict[str, Tensor]:
+        scored = []
+        for part in _chunks(len(questions), report):
+            own = clues[part] or list(map(self.clues, questions[part]))
+            scored.append(self.score(questions[part], own)[0])
+        return {name: torch.cat([parts[name] for parts in scored]) for name in scored[0]}
+
+    def evaluate(self, questions: Sequence[Question], report: Report = silent) -> Marks:
+        labels = torch.tensor([question.answer for question in questions])
+        return Marks.of(self.parts(questions, report=report), labels)
+
+    def answer(self, questions: Sequence[Question], report: Report = silent) -> Iterator[Answer]:
+        for part in _chunks(len(questions), report):
+            clues = list(map(self.clues, questions[part]))
+            parts, shares = self.score(questions[part], clues)
+            yield from map(self._answer, questions[part], clues, parts["default"], shares)
+
+    def _answer(
+        self, question: Question, clues: Clues, logits: Tensor, shares: list[Tensor]
+    ) -> Answer:
+        probabilities = logits[: len(question.choices)].softmax(0).tolist()
+        choices = []
+        for at, (text, rows) in enumerate(zip(question.choices, clues.rows, strict=True)):
+            passages = (self.library.passages[row] for row in rows)
+            evidence = [
+                CitedPassage(book=p.book, line=p.line, text=p.text, score=round(score, 6))
+                for p, score in zip(passages, shares[at].tolist(), strict=True)
+            ]
+            probability = round(probabilities[at], 6)
+            choices.append(
+                Choice(idx=LETTERS[at], text=text, probability=probability, evidence=evidence)
+            )
+        choices.sort(key=lambda choice: -choice.probability)
+        return Answer(
+            question=question.text,
+            answer_idx=choices[0].idx,
+            asks_for_wrong=question.asks_for_wrong,
+            choices=choices,
+        )
+
+    @torch.no_grad()
+    def compare(
+        self, question: Question, choice: int, passages: Sequence[str], place: int
+    ) -> Comparison:
+        """The question with one choice, against that choice's passage at `place`."""
+        texts = list(map(canonical, passages))
+        stem, own = self.reader.read_of(question, choice)
+        offsets = (*range(len(stem)), *range(len(stem) + 1, len(stem) + 1 + len(own)))
+        rows = self.reader.statement(question, choice, texts)
+        statement, first = self._attend(f"{stem}\n{own}", CleanText(stem + own, offsets), rows)
+        (rows,) = self.reader.passages(question, choice, [texts[place]])
+        passage, second = self._attend(passages[place], clean(passages[place]), rows)
+        matcher = self.model.matcher
+        share = float(passage_weights(len(passages))[place]) * direction(question)
+        stored = matcher.scorer.store(second)
+        return Comparison.of(matcher, statement, first, passage, stored, share)
+
+    def _attend(self, shown: str, read: CleanText, rows: Tensor) -> tuple[Attended, Tensor]:
+        tensor, attention = self.model.matcher.encoder(Batch.of([rows], self.model.device))
+        statement = Statement(read.text, read.offsets, 0)
+        return attended_words(shown, statement, self.model.vocabulary, attention[0]), tensor
+
+
+def _chunks(count: int, report: Report) -> Iterator[slice]:
+    for start in range(0, count, _CHUNK):
+        yield slice(start, start + _CHUNK)
+        report("questions", min((start + _CHUNK) / count, 1))

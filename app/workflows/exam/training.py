@@ -1,0 +1,134 @@
+"""From solved questions and books to an exam model."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+
+import torch
+from torch import Tensor
+
+from app.workflows.exam.answering import Examinee, Marks
+from app.workflows.ranking import Report, Stages
+from app.workflows.resuming import resumable
+from clinical.errors import CamseError
+from clinical.questions import Passage, Question
+from clinical.statement import Statement
+from clinical.text import canonical
+from model.calibration import fit_weights
+from model.checkpoints import Checkpoint, Tensors
+from model.devices import pick_device
+from model.exam import CHOOSER_SETTINGS, ChoosingObjective, ExamModel, ReadingObjective
+from model.fitting import fit
+from model.settings import Settings
+from model.skipgram import train_embeddings
+from model.storing import round_as_saved
+from model.vocabulary import Vocabulary
+from neighbors.clues import Clues, gather
+from neighbors.library import Library
+from neighbors.solved import Solved, near_duplicates
+
+_FEWEST = 10
+_MOST_HELD_OUT = 1500
+_CACHED = 1000  # questions whose retrieval is kept together
+_STAGES = {"books": 0.04, "retrieval": 0.13, "embeddings": 0.11, "CAMSE": 0.7, "calibration": 0.02}
+
+
+def unlike(questions: Sequence[Question], tests: Sequence[Question]) -> list[Question]:
+    """Those within a Levenshtein ratio of 0.8 of no test question."""
+    stems = [test.stem for test in tests]
+    return [question for question in questions if not near_duplicates(question.stem, stems)]
+
+
+def _split(questions: Sequence[Question], seed: int) -> tuple[list[Question], int]:
+    """Training questions first, and their number. The held-out ones are like no other."""
+    stems = [question.stem for question in questions]
+
+    def lot(row: int) -> bytes:
+        return hashlib.blake2b(f"{seed}{stems[row]}".encode(), digest_size=8).digest()
+
+    wanted = min(len(stems) // 10, _MOST_HELD_OUT)
+    drawn = sorted(range(len(stems)), key=lot)[: 5 * wanted]
+    alone = (row for row in drawn if len(near_duplicates(stems[row], stems)) == 1)
+    held_out = set(islice(alone, wanted)) or set(drawn[:wanted])
+    order = sorted(range(len(stems)), key=held_out.__contains__)
+    return [questions[row] for row in order], len(stems) - len(held_out)
+
+
+def _retrieve(
+    questions: Sequence[Question], library: Library, solved: Solved, count: int
+) -> Tensors:
+    found = [gather(question, library, solved, count, unseen=True) for question in questions]
+    return {
+        name: torch.cat([torch.from_numpy(getattr(clues, name)) for clues in found])
+        for name in ("passages", "features")
+    }
+
+
+def train(
+    questions: Sequence[Question], books: Sequence[Passage], settings: Settings, report: Report
+) -> tuple[Examinee, Marks]:
+    """The model, and its marks on the held-out questions."""
+    if len(questions) < _FEWEST:
+        raise CamseError(f"Training needs {_FEWEST} questions, and {len(questions)} are left.")
+    with resumable(chain([settings], questions, books)) as kept:
+        return _train(*_split(questions, settings.seed), books, settings, report, kept)
+
+
+def _train(
+    questions: list[Question],
+    training: int,
+    books: Sequence[Passage],
+    settings: Settings,
+    report: Report,
+    kept: Checkpoint,
+) -> tuple[Examinee, Marks]:
+    stage = Stages(_STAGES, report)
+    stage("books")(0)
+    library, solved = Library.build(books), Solved.build(questions)
+    clues: list[Clues] = []
+    for start in range(0, len(questions), _CACHED):
+        stage("retrieval")(start / len(questions))
+        part = questions[start : start + _CACHED]
+        retrieve = partial(_retrieve, part, library, solved, settings.evidence)
+        found = (kept / f"retrieval-{start}").once(retrieve)
+        sizes = [len(question.choices) for question in part]
+        both = (map(Tensor.numpy, found[name].split(sizes)) for name in ("passages", "features"))
+        clues += map(Clues, *both)
+
+    stage("embeddings")(0)
+    texts = [canonical(passage.text) for passage in books]
+    texts += [f"{q.stem}。{canonical(q.choices[q.answer or 0])}" for q in questions[:training]]
+    vocabulary = Vocabulary.fit(texts, settings)
+    corpus = [Statement(text, (), 0) for text in texts]
+    embeddings = (kept / "embeddings").once(
+        lambda: {"table": train_embeddings(vocabulary, corpus, stage("embeddings"))}
+    )
+
+    torch.manual_seed(settings.seed)
+    features = [torch.from_numpy(own.features) for own in clues]
+    model = ExamModel(vocabulary, features[0].shape[1])
+    model.matcher.encoder.embedder.table.weight.data.copy_(embeddings["table"])
+    model.chooser.standardise(torch.cat(features))
+    examinee = Examinee(model.to(pick_device()), library, solved)
+    labels = torch.tensor([question.answer for question in questions], device=model.device)
+    choosing = ChoosingObjective(model.chooser, labels)
+    short = replace(CHOOSER_SETTINGS, seed=settings.seed)
+    fit(choosing, features, labels, training, short, stage("CAMSE", 0, 0.01), kept / "chooser")
+    reading = ReadingObjective(
+        model.matcher,
+        examinee.reader,
+        lambda row: examinee.case(questions[row], clues[row]),
+        labels,
+    )
+    fit(reading, features, labels, training, settings, stage("CAMSE", 0.01, 1), kept / "camse")
+
+    stage("calibration")(0)
+    round_as_saved(model)
+    held_out = labels[training:].cpu()
+    parts = examinee.parts(questions[training:], clues[training:])
+    model.weights = fit_weights({name: parts[name] for name in model.weights}, {}, held_out)
+    parts["default"] = torch.stack([w * parts[name] for name, w in model.weights.items()]).sum(0)
+    stage("calibration")(1)
+    return examinee, Marks.of(parts, held_out)

@@ -55,7 +55,8 @@ class Words:
         return self(sex) if (sex := parse_sex(field)) else ""
 
     def source(self, passage: "Passage | CitedPassage") -> str:
-        return self("source", book=passage.book, line=passage.line)
+        kind = getattr(passage, "source", "book")
+        return self(f"source_{kind}", book=passage.book, line=passage.line)
 
     def finding(self, name: str) -> str:
         return self.pick(name, findings()[name].name_en if name in findings() else name)

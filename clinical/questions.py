@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 
 from clinical.errors import CamseError
 from clinical.text import canonical
@@ -9,7 +10,7 @@ from clinical.text import canonical
 LETTERS = "ABCDE"
 MAX_QUESTION = 2000  # characters, with its choices
 
-_WIDE = str.maketrans("ＡＢＣＤＥａｂｃｄｅabcde", LETTERS * 3)
+_WIDE = str.maketrans("ＡＢＣＤＥＦａｂｃｄｅｆabcdef", "ABCDEF" * 3)
 _BLANK = re.compile(r"\(\)|_+")
 _WRONG = re.compile(
     "错误(?![的]?[折配])|有误|错的|除外|例外|无关|没有|无效的|除了?[^,]{0,8}(哪|何|外,?均)"
@@ -59,6 +60,17 @@ class Passage:
     text: str
 
 
+class Source(StrEnum):
+    """Where a piece of an exam's evidence comes from."""
+
+    BOOK = "book"
+    TRUE = "solved_true"  # a solved question, with a choice that makes a true statement
+    FALSE = "solved_false"
+
+
+Texts = dict[Source, list[str]]  # a choice's evidence, the best of each source first
+
+
 def letter_index(letter: str) -> int | None:
     letter = letter.strip(" .．、()（）").translate(_WIDE)
     return LETTERS.index(letter) if len(letter) == 1 and letter in LETTERS else None
@@ -75,7 +87,7 @@ def split_choices(text: str) -> tuple[str, tuple[str, ...]]:
         (r"(?<![A-Za-z])", stop),
         (r"^[^\S\n]*", ""),
     ):
-        marks = [re.compile(rf"{before}[(（]?{letter}{after}", re.M) for letter in LETTERS]
+        marks = [re.compile(rf"{before}[(（]?{letter}{after}", re.M) for letter in "ABCDEF"]
         # From the last A back, since the question itself may speak of 维生素A.
         for first in reversed(list(marks[0].finditer(folded))):
             found = [first]

@@ -50,23 +50,24 @@ class Predictions:
 
         `events`, given the ids by token, are added to the audit log in the same transaction.
         """
-        ids: dict[str, int] = {}
+        firsts = {row["token"]: row for row in reversed(rows)}
+        found = Prediction.token, Prediction.id
+        known = select(*found).where(Prediction.token.in_(firsts))
         with self._sessions.writing() as session:
             connection = session.connection()
-            if rows:
-                found = Prediction.token, Prediction.id
+            ids = dict(connection.execute(known).all())  # a refused row would use up a number
+            if new := [row for row in rows if row["token"] not in ids]:
                 adding = self._sessions.insert_new(Prediction).returning(*found)
-                ids = dict(connection.execute(adding, list(rows)).all())
-                firsts = {row["token"]: row for row in reversed(rows)}
+                added = dict(connection.execute(adding, new).all())
                 texts = [
                     {"id": id_, "owner": firsts[token]["owner"], "text": _text(firsts[token])}
-                    for token, id_ in ids.items()
+                    for token, id_ in added.items()
                 ]
                 if texts:
                     connection.execute(insert(Searchable), texts)
-                if earlier := firsts.keys() - ids.keys():
-                    asked = select(*found).where(Prediction.token.in_(earlier))
-                    ids |= dict(connection.execute(asked).all())
+                ids |= added
+                if len(ids) < len(firsts):  # another process has just saved the same token
+                    ids = dict(connection.execute(known).all())
             if events:
                 connection.execute(insert(Event), list(events(ids)))
         return [ids[row["token"]] for row in rows]

@@ -1,20 +1,21 @@
 """The exam model: CAMSE on passages, and a small network that compares the choices' clues."""
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clinical.questions import LETTERS, Question
+from clinical.questions import LETTERS, Question, Source, Texts
 from model import storing
 from model.batches import Batch
 from model.camse import Matcher
 from model.devices import mixed_precision
 from model.exam_input import ExamInput
-from model.layers import map_batches
 from model.objectives import Objective
 from model.settings import Settings
 from model.vocabulary import Vocabulary
@@ -36,54 +37,70 @@ SETTINGS = Settings(
     batch=16,
 )
 CHOOSER_SETTINGS = replace(SETTINGS, epochs=12, batch=128, min_steps=400)
-_SAMPLED = 3  # of a choice's passages, in each training step
+_SAMPLED = {Source.BOOK: 2, Source.TRUE: 1, Source.FALSE: 1}  # for a choice, in a training step
 _RANGE = 0.25  # of a diagnosis's pair scores: there are five candidates to tell apart, not 98
 _HIDDEN = 128
 
 
 @dataclass(frozen=True)
 class Case:
-    """A question with the canonical text of each choice's passages, best first."""
+    """A question with the canonical text of each choice's evidence."""
 
     question: Question
-    passages: list[list[str]]
+    evidence: list[Texts]
 
 
-def passage_weights(count: int) -> Tensor:
-    """Each passage's share of its choice's score, which falls with its rank."""
+def _by_rank(count: int) -> Tensor:
     return functional.normalize(1 / torch.arange(2, count + 2), p=1, dim=0)
 
 
-def direction(question: Question) -> float:
+def weights(question: Question, texts: Texts) -> Tensor:
+    """What each pair score is multiplied by: eq. 14's sum, as a mean by rank for each source."""
+    return torch.cat([_by_rank(len(own)) for own in texts.values()]) * _direction(question)
+
+
+def _direction(question: Question) -> float:
     """What support for a choice is multiplied by."""
     return -_RANGE if question.asks_for_wrong else _RANGE
 
 
-def pair_scores(matcher: Matcher, tensors: Tensor, owners: list[int]) -> Tensor:
-    """Eq. 6 for each passage against the statement that owns it. Statements' T come first."""
-    statements, passages = tensors.split([len(tensors) - len(owners), len(owners)])
-    query = matcher.scorer.query(statements).select(owners)
-    scores: Tensor = matcher.scorer(query, matcher.scorer.store(passages)[:, None])
-    return scores.sum((1, 2))
+class _Pairs:
+    """Statements, each with evidence of its own, to be encoded together."""
+
+    def __init__(self, reader: ExamInput) -> None:
+        self._reader = reader
+        self._statements: list[Tensor] = []
+        self._evidence: list[Tensor] = []
+        self.owners: list[int] = []
+
+    def add(self, question: Question, choice: int, texts: Texts, read: Texts) -> None:
+        """Of all its `texts`, those that are `read` get a score."""
+        evidence = self._reader.evidence(question, choice, read)
+        self.owners += [len(self._statements)] * len(evidence)
+        self._evidence += evidence
+        self._statements.append(self._reader.statement(question, choice, texts))
+
+    def scores(self, matcher: Matcher) -> Tensor:
+        """Eq. 6 for each piece of evidence against its statement."""
+        device = matcher.scorer.mix.device
+        with mixed_precision(device, training=matcher.training):
+            tensors = matcher.encoder.embed_all(self._statements + self._evidence, device)
+        statements, evidence = tensors.split([len(self._statements), len(self._evidence)])
+        query = matcher.scorer.query(statements).select(self.owners)
+        scores: Tensor = matcher.scorer(query, matcher.scorer.store(evidence)[:, None])
+        return scores.sum((1, 2))
 
 
+@torch.no_grad()
 def contributions(matcher: Matcher, reader: ExamInput, cases: Sequence[Case]) -> list[list[Tensor]]:
-    """By case and choice, what each passage adds to the choice's score (eq. 14)."""
-    statements: list[Tensor] = []
-    passages, owners = [], []
+    """By case and choice, what each piece of evidence adds to the choice's score."""
+    pairs = _Pairs(reader)
     for case in cases:
-        for choice, texts in enumerate(case.passages):
-            owners += [len(statements)] * len(texts)
-            statements.append(reader.statement(case.question, choice, texts))
-            passages += reader.passages(case.question, choice, texts)
-    tensors = map_batches(matcher.embed, statements + passages, matcher.scorer.mix.device)
-    with torch.no_grad():
-        scores = pair_scores(matcher, tensors, owners)
-    parts = iter(scores.cpu().split([len(texts) for case in cases for texts in case.passages]))
-    return [
-        [next(parts) * passage_weights(len(t)) * direction(case.question) for t in case.passages]
-        for case in cases
-    ]
+        for choice, texts in enumerate(case.evidence):
+            pairs.add(case.question, choice, texts, texts)
+    shares = [[weights(case.question, texts) for texts in case.evidence] for case in cases]
+    scores = iter(pairs.scores(matcher).cpu().split([len(w) for own in shares for w in own]))
+    return [[next(scores) * share for share in own] for own in shares]
 
 
 def choice_scores(found: list[list[Tensor]]) -> Tensor:
@@ -94,8 +111,13 @@ def choice_scores(found: list[list[Tensor]]) -> Tensor:
     return scores
 
 
+def _draw(texts: list[str], count: int, lot: float) -> list[str]:
+    edges = list(accumulate(_by_rank(len(texts)).tolist()))[:-1]
+    return [texts[bisect(edges, (lot + at) / count)] for at in range(count) if texts]
+
+
 class ReadingObjective(Objective):
-    """A few of each choice's passages, drawn by their weights, stand for all of them."""
+    """A few pieces of each choice's evidence, drawn by their weights, stand for all."""
 
     adversarial = 0.0
 
@@ -106,26 +128,20 @@ class ReadingObjective(Objective):
         self.matcher, self._reader, self._case, self.labels = matcher, reader, case, labels
 
     def forward(self, batch: Batch, records: Tensor, *, remember: bool) -> Tensor:
-        statements: list[Tensor] = []
-        passages, owners, cells, weights = [], [], [], []
-        scores = torch.full((len(records) * len(LETTERS),), -1e4)
+        pairs, cells, shares = _Pairs(self._reader), [], []
         for row, case in enumerate(map(self._case, records.tolist())):
-            draws = (torch.rand(()) + torch.arange(_SAMPLED)) / _SAMPLED  # alike for all choices
-            for choice, texts in enumerate(case.passages):
-                ranks = torch.searchsorted(passage_weights(len(texts)).cumsum(0)[:-1], draws)
-                drawn = [texts[rank] for rank in ranks.tolist() if texts]
-                scores[row * len(LETTERS) + choice] = 0
-                owners += [len(statements)] * len(drawn)
-                cells += [row * len(LETTERS) + choice] * len(drawn)
-                weights += [direction(case.question) / _SAMPLED] * len(drawn)
-                statements.append(self._reader.statement(case.question, choice, texts))
-                passages += self._reader.passages(case.question, choice, drawn)
-        device = records.device
-        with mixed_precision(device, training=True):
-            tensors = self.matcher.encoder.embed_all(statements + passages, device)
-        pairs = pair_scores(self.matcher, tensors, owners)
-        places = torch.tensor(cells, device=device).long()
-        scores = scores.to(device).index_add(0, places, pairs * pairs.new_tensor(weights))
+            lot = float(torch.rand(()))  # alike for all choices, which makes them comparable
+            for choice, texts in enumerate(case.evidence):
+                drawn = {source: _draw(own, _SAMPLED[source], lot) for source, own in texts.items()}
+                pairs.add(case.question, choice, texts, drawn)
+                cells.append(row * len(LETTERS) + choice)
+                shares += [
+                    _direction(case.question) / len(own) for own in drawn.values() for _ in own
+                ]
+        weighted = pairs.scores(self.matcher) * torch.tensor(shares, device=records.device)
+        places = records.new_tensor(cells)
+        scores = weighted.new_full((len(records) * len(LETTERS),), -1e4).index_fill(0, places, 0)
+        scores = scores.index_add(0, places[pairs.owners], weighted)
         return functional.cross_entropy(scores.view(len(records), -1), self.labels[records])
 
     def logits(self, batch: Batch, records: Tensor) -> Tensor:

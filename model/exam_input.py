@@ -1,4 +1,4 @@
-"""What CAMSE reads for an exam: the question with one choice, and that choice's passages.
+"""What CAMSE reads for an exam: the question with one choice, and that choice's evidence.
 
 Each position is marked with what it shares with the other side. Without the marks, twenty
 thousand questions are too few to learn even that a word matches itself.
@@ -12,13 +12,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from clinical.questions import Question
+from clinical.questions import Question, Source, Texts
 from clinical.statement import Statement
 from clinical.text import canonical
 from model.vocabulary import Vocabulary
 
 # The embedding table's rows for marks, which here mean other things than in a note.
-_PASSAGE, _QUESTION, _CHOICE = 1, 3, 5  # the next row if the wrong statement is asked for
+_SOURCES = {Source.BOOK: 1, Source.TRUE: 2, Source.FALSE: 18}
+_QUESTION, _CHOICE = 3, 5  # the next row if the wrong statement is asked for
 _IN_QUESTION = 7, 8, 9  # as a character, in a common pair, in a rare pair
 _IN_CHOICE = 10, 11, 12, 13  # another choice's pair; this one's character, pair, or whole text
 _IN_PASSAGES = 14, 15
@@ -48,8 +49,9 @@ class ExamInput:
         """The canonical text that is read of the question, and of the choice."""
         return question.stem[-_LONGEST[0] :], canonical(question.choices[choice])[: _LONGEST[1]]
 
-    def statement(self, question: Question, choice: int, passages: Sequence[str]) -> Tensor:
-        """(positions, 5). `passages` are canonical, and the best comes first."""
+    def statement(self, question: Question, choice: int, texts: Texts) -> Tensor:
+        """(positions, 5). `texts` are canonical."""
+        passages = texts[Source.BOOK]
         stem, own = self.read_of(question, choice)
         rows = np.concatenate([self._tokens(stem), self._tokens(own)])
         rows[:, 2] = _CHOICE + question.asks_for_wrong
@@ -62,15 +64,15 @@ class ExamInput:
             self._mark(rows[:, column], pairs, {pair for pair in pairs if pair in text}, marks)
         return torch.from_numpy(rows)
 
-    def passages(self, question: Question, choice: int, passages: Sequence[str]) -> list[Tensor]:
+    def evidence(self, question: Question, choice: int, texts: Texts) -> list[Tensor]:
         stem, own = self.read_of(question, choice)
         asked = set(_pairs(stem))
         chosen = set(_pairs(own))
         rivals = {pair for text in question.choices for pair in _pairs(canonical(text))} - asked
         encoded = []
-        for text in passages:
+        for source, text in ((source, text) for source, own in texts.items() for text in own):
             rows, pairs = self._tokens(text).copy(), _pairs(text)
-            rows[:, 2] = _PASSAGE + question.asks_for_wrong
+            rows[:, 2] = _SOURCES[source]
             rows[[at for at, char in enumerate(text) if char in stem], 3] = _IN_QUESTION[0]
             self._mark(rows[:, 3], pairs, asked, _IN_QUESTION[1:])
             rows[_spread(pairs, rivals), 4] = _IN_CHOICE[0]

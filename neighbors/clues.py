@@ -8,13 +8,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from clinical.questions import Question
+from clinical.questions import Passage, Question, Source
 from clinical.text import canonical
 from neighbors.bm25 import Array, Bm25, terms
 from neighbors.library import Library, best, relative
 from neighbors.solved import Solved, near_duplicates
 
 _CONSIDERED = 3000  # documents, for each choice
+_SOLVED = 3  # questions cited for a choice, and as many against it
 _WORDING = [
     re.compile(pattern)
     for pattern in (
@@ -32,12 +33,23 @@ _WORDING = [
 
 @dataclass(frozen=True)
 class Clues:
-    passages: NDArray[np.int64]  # (choices, count): rows of the library, best first, then -1
+    rows: NDArray[np.int64]  # (choices, sources, count): of the best evidence first, then -1
     features: Array  # (choices, features); the first is the best passage's plain BM25 score
 
-    @property
-    def rows(self) -> list[list[int]]:
-        return [[row for row in own if row >= 0] for own in self.passages.tolist()]
+    def evidence(
+        self, question: Question, library: Library, solved: Solved
+    ) -> list[dict[Source, list[Passage]]]:
+        """For each choice."""
+        return [
+            {
+                Source.BOOK: [library.passages[row] for row in books if row >= 0],
+                Source.TRUE: [solved.fact(row, True, choice) for row in true if row >= 0],
+                Source.FALSE: [solved.fact(row, False, choice) for row in false if row >= 0],
+            }
+            for choice, (books, true, false) in zip(
+                map(canonical, question.choices), self.rows.tolist(), strict=True
+            )
+        ]
 
 
 def gather(
@@ -68,15 +80,19 @@ def gather(
     about = [np.log(len(stem)), in_passages.max() / ideal, in_stems.max() / ideal_stem]
     about.append(question.asks_for_wrong)  # last, where the chooser looks for it
 
-    passages = np.full((len(choices), count), -1)
+    evidence = np.full((len(choices), len(Source), count), -1)
     features = []
     for at, choice in enumerate(choices):
         plain = library.by_passage.scores(whole[at] - set(asked))[0] + in_passages
         rows, covered = _covered(library.by_passage, own[at])
-        found = rows[best(context[rows] ** 2 * covered, count)] if len(rows) else rows
+        found = rows[best(context[rows] ** 2 * covered, count)]
         found = found if len(found) else best(plain, count)
-        passages[at, : len(found)] = found
+        evidence[at, 0, : len(found)] = found
         among_solved = partial(_covered, query=own[at], visible=visible)
+        sides = among_solved(solved.by_true), among_solved(solved.by_false)
+        for source, (holding, share) in enumerate(sides, 1):
+            nearest = holding[best(similar[holding] ** 2 * share, min(_SOLVED, count))]
+            evidence[at, source, : len(nearest)] = nearest
         true, false = (
             [row for row in side if visible[row]] for side in solved.verdicts.get(choice, ([], []))
         )
@@ -90,8 +106,8 @@ def gather(
                 *_agreement(around, *sections[at]),
                 *association[at],
                 *_agreement(facts, *among_solved(solved.by_fact)),
-                *_agreement(similar, *among_solved(solved.by_true)),
-                *_agreement(similar, *among_solved(solved.by_false)),
+                *_agreement(similar, *sides[0]),
+                *_agreement(similar, *sides[1]),
                 *(np.log1p(len(side)) for side in (true, false)),
                 *(similar[side].max(initial=0) for side in (true, false)),
                 *(np.log1p((similar[side] ** 3).sum()) for side in (true, false)),
@@ -108,7 +124,7 @@ def gather(
                 *about,
             ]
         )
-    return Clues(passages, np.array(features, np.float32))
+    return Clues(evidence, np.array(features, np.float32))
 
 
 def _covered(

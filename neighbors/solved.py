@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from rapidfuzz import fuzz, process
 
-from clinical.questions import Question
+from clinical.questions import Passage, Question
 from clinical.text import canonical
 from neighbors.bm25 import Bm25, terms
 
 _SAME = 80  # the Levenshtein ratio, in percent, from which two questions count as one
+_QUOTED = 50  # characters
 _QUESTIONS = "solved.json"
 _INDEXES = [f"solved-{name}.safetensors" for name in ("stems", "true", "false", "facts")]
 
@@ -47,6 +49,14 @@ class Solved:
         )
         facts = [stem + own for stem, own in zip(stems, true, strict=True)]
         return cls(questions, list(map(Bm25.build, (stems, true, false, facts))))
+
+    def fact(self, row: int, truth: bool, like: str) -> Passage:
+        """The end of a question with its true, or false, choice that is most `like` another.
+
+        It has no book, and its line is its number among the solved questions.
+        """
+        choice = max(_holding(self.questions[row], truth), key=partial(fuzz.ratio, like))
+        return Passage("", row + 1, f"{self.stems[row][-_QUOTED:]}→{choice[:_QUOTED]}")
 
     def save(self, folder: Path) -> None:
         rows = [(q.text, q.choices, q.answer) for q in self.questions]

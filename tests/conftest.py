@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import os
 import shutil
 
 import pytest
@@ -11,6 +12,8 @@ with contextlib.suppress(ImportError):
 
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
     settings.load_profile("seeded")
+
+os.environ.pop("CAMSE_DATABASE_URL", None)  # never a real one
 
 CODES = ("J06.9", "A09.9", "K35.8", "O20.0", "B08.4", "M10.9")
 
@@ -105,4 +108,36 @@ def active(home, model_folder, camse):
     """The small model, stored and active."""
     folder = shutil.copytree(model_folder, home / "models" / "small-1")
     assert camse("activate", "small-1")[0] == 0
+    return folder
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def engine(request, monkeypatch):
+    """The test runs on each. The value is the database's location."""
+    from app.workflows.home import database_path
+    from tests.servers import POSTGRES, postgres_database
+
+    if request.param == "sqlite":
+        yield database_path()
+        return
+    if not POSTGRES:
+        pytest.skip("CAMSE_TEST_POSTGRES is not set")
+    with postgres_database() as url:
+        monkeypatch.setenv("CAMSE_DATABASE_URL", url)
+        yield url
+
+
+@pytest.fixture(scope="session")
+def exam_folder(tmp_path_factory):
+    """Books, questions and the model that was trained on them."""
+    from app.cli import main
+    from tests import exams
+
+    folder = tmp_path_factory.mktemp("考试")
+    exams.write(folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAMSE_HOME", str(folder / "home"))
+        patch.chdir(folder)
+        words = "exam train train.jsonl --books books --test test.jsonl --out model --epochs 8"
+        assert main(words.split()) == 0
     return folder

@@ -102,11 +102,13 @@ def note_of(document: DocumentReference, patient: Patient | None, today: date) -
 def _age(born: str, today: date) -> str:
     """A birth date may be just a year or a month; then only an age in years is given."""
     try:
-        days = (today - date.fromisoformat(born + "-07-15"[len(born) - 4 :])).days
+        day = date.fromisoformat(born + "-07-15"[len(born) - 4 :])
     except ValueError:
         return ""
-    if days >= 3 * 365:
-        return str(int(days / 365.25))
+    years = today.year - day.year - ((today.month, today.day) < (day.month, day.day))
+    if years >= 3:
+        return str(years)
+    days = (today - day).days
     return f"{days}天" if days >= 0 and len(born) == 10 else ""
 
 

@@ -64,7 +64,7 @@ def _effects(current: Consultation) -> WordEffects:
     return current.effects
 
 
-def _weighed(words: Words, current: Consultation, values: list[float]) -> str:
+def _weighed(words: Words, current: Consultation, values: list[float], *, against: bool) -> str:
     """The note shaded by a value for each of its words, and the strongest of them as bars."""
     text, effects = current.note.text, list(zip(_effects(current).spans, values, strict=True))
     strongest = max(map(abs, values), default=0) or 1
@@ -73,7 +73,7 @@ def _weighed(words: Words, current: Consultation, values: list[float]) -> str:
         weights[start:end] = [effect / strongest] * (end - start)
     ranked = sorted(((text[slice(*span)][:12], e) for span, e in effects), key=lambda i: -i[1])
     shown = [item for item in ranked[:_STRONGEST] if item[1] > 0.05]
-    shown += [item for item in ranked[-_STRONGEST:] if item[1] < -0.05]
+    shown += [item for item in ranked[-_STRONGEST:] if against and item[1] < -0.05]
     mentions = current.result.findings
     card = markup.highlighted(words("this_note"), text, weights, mentions, hue="for")
     return card + markup.bars(shown)
@@ -81,7 +81,9 @@ def _weighed(words: Words, current: Consultation, values: list[float]) -> str:
 
 def _words(words: Words, current: Consultation) -> None:
     diagnosis = current.diagnosis
-    weighed = _weighed(words, current, _effects(current).effects[:, diagnosis.label].tolist())
+    weighed = _weighed(
+        words, current, _effects(current).effects[:, diagnosis.label].tolist(), against=True
+    )
     parts = [(words(name), value) for name, value in diagnosis.contributions.items() if value]
     st.html(
         markup.beside(
@@ -113,7 +115,12 @@ def _versus(words: Words, current: Consultation) -> None:
         record = pair.evidence
         column.html(
             markup.small([words("versus_help", own=own.name, other=other.name)])
-            + _weighed(words, current, (effects[:, own.label] - effects[:, other.label]).tolist())
+            + _weighed(
+                words,
+                current,
+                (effects[:, own.label] - effects[:, other.label]).tolist(),
+                against=False,
+            )
             + markup.notice("asks", words("would_favour", names=asks_text))
             + markup.highlighted(title, record.text, record.highlight(), record.mentions)
         )

@@ -5,9 +5,9 @@ import streamlit as st
 from app.translations import Words, markdown_literal, percent
 from app.ui import markup, pairs, state
 from app.workflows.exam import shelf
-from app.workflows.exam.answering import Answer, Examinee
+from app.workflows.exam.answering import Answer, Choice, Examinee
 from app.workflows.people import Person
-from clinical.questions import LETTERS, Question, pasted
+from clinical.questions import Question, pasted
 
 
 def show(words: Words, _by: Person) -> None:
@@ -32,11 +32,11 @@ def show(words: Words, _by: Person) -> None:
         (answer,) = examinee.answer([question])
         chosen = _ranked(words, answer, typed)
     with right:
-        _passages(words, examinee, question, answer, chosen)
+        _passages(words, examinee, question, chosen)
 
 
-def _ranked(words: Words, answer: Answer, typed: str) -> int:
-    """The position of the chosen choice in the question."""
+def _ranked(words: Words, answer: Answer, typed: str) -> Choice:
+    """Returns the one that is chosen."""
     of, chosen = st.session_state.get("choice", (None, None))
     chosen = chosen if of == typed else answer.answer_idx
     bars = "".join(
@@ -55,13 +55,10 @@ def _ranked(words: Words, answer: Answer, typed: str) -> int:
                 width="stretch",
             )
     st.html(markup.small(said) + f"<style>{bars}</style>")
-    return LETTERS.index(chosen)
+    return next(choice for choice in answer.choices if choice.idx == chosen)
 
 
-def _passages(
-    words: Words, examinee: Examinee, question: Question, answer: Answer, chosen: int
-) -> None:
-    choice = next(choice for choice in answer.choices if choice.idx == LETTERS[chosen])
+def _passages(words: Words, examinee: Examinee, question: Question, choice: Choice) -> None:
     if not choice.evidence:
         st.html(markup.notice("hint", words("no_passage")))
         return
@@ -72,5 +69,5 @@ def _passages(
     place = st.selectbox(
         words("passages_for", choice=choice.idx), range(len(lines)), format_func=lines.__getitem__
     )
-    pair = examinee.compare(question, chosen, [p.text for p in choice.evidence], place)
+    pair = examinee.compare(question, choice, place)
     pairs.matrix(words, pair, (words("question_and_choice"), words.source(choice.evidence[place])))

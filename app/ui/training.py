@@ -61,7 +61,7 @@ def _form(words: Words, by: Person) -> None:
     _, found, rows = st.session_state["survey"]
     st.html(markup.small(describe(words, found, rows, listed=_LISTED)))
     if found.left_out:
-        table = [(i.table, str(i.row), f"{words(i.reason)} {i.detail}") for i in found.left_out]
+        table = [(i.table, str(i.row), words(i.reason)) for i in found.left_out]
         headings = [words("table"), words("row"), words("reason")]
         st.expander(words("left_out_rows")).html(markup.long_table(words, headings, table))
     check_trainable(found)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from app.workflows.ranking import Ranker
 from clinical.context import Status
 from clinical.notes import Note
-from clinical.reading import Mention, read
+from clinical.reading import Mention, Reading, read
 from clinical.statement import Statement
 from clinical.text import Span
 from model.batches import Batch
@@ -153,11 +153,23 @@ def compare(ranker: Ranker, note: Note, row: int) -> Comparison:
     return Comparison.of(camse, attended, tensor, record, stored, share)
 
 
+def _phrases(words: list[Span], reading: Reading) -> list[Span]:
+    """Words, with those that spell one finding joined: 右下腹痛, and not 右, 下腹 and 痛."""
+    found = [m.span for m in reading.mentions if m.status == Status.PRESENT]
+    inside = {position for start, end in found for position in range(start + 1, end)}
+    joined: list[Span] = []
+    for start, end in words:
+        if joined and joined[-1][1] == start and reading.statement.offsets[start] in inside:
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return joined
+
+
 def word_effects(ranker: Ranker, note: Note) -> WordEffects:
     """Delete each word in turn and rank again. A long note loses a run of words at a time."""
     reading = read(note)
     statement = reading.statement
-    words = _words(ranker.ensemble.vocabulary, statement)
+    words = _phrases(_words(ranker.ensemble.vocabulary, statement), reading)
     deletions = max(_DELETION_BUDGET // max(len(statement.text), 1), _MIN_DELETIONS)
     run = max(-(-len(words) // deletions), 1)
     spans = [(words[at][0], words[at : at + run][-1][1]) for at in range(0, len(words), run)]

@@ -71,7 +71,9 @@ def judge(by: Person, number: int, note: Note, result: Result, verdict: Verdict)
     opened = database()
     opened.predictions.judge(number, fields, audit.event(by, Action.SAVE, number))
     wanted = final if verdict.as_evidence else None
-    if (row := opened.confirmations.of(number)) and (not wanted or row.label != wanted.label):
+    if row := opened.confirmations.of(number):
+        if wanted and row.label == wanted.label:
+            return
         withdraw(by, number)
     if wanted:
         shared = asdict(without_conclusion(deidentified(note)))

@@ -109,7 +109,7 @@ def test_killing_a_training_leaves_the_previous_model(camse, active, table, home
         (["predict", "one.csv", "--out", "one.csv"], "would destroy"),
         (["predict", "one.csv", "--out", "nowhere/out.csv"], "Cannot write"),
         (["activate", "nothing"], "no model"),
-        (["--host", "0.0.0.0"], "no login"),
+        (["--host", "0.0.0.0"], "needs a login"),
     ],
 )
 def test_bad_input_gets_one_sentence(camse, active, tmp_path, monkeypatch, write_csv, words, cause):
@@ -130,3 +130,11 @@ def test_predict_marks_bad_rows_and_diagnoses_outside_the_differential(camse, ac
     assert (status, "Row 3 of in.csv has an empty note" in error) == (1, True)
     assert [line["outside_differential"] for line in lines] == [False, None, True, None]
     assert [bool(line["diagnoses"]) for line in lines] == [True, False, True, True]
+
+
+def test_doctor_says_what_is_in_use_and_what_is_wrong(camse, active, home):
+    status, out, _ = camse("doctor")
+    assert (status, out.count(", since "), "small-1: 243 records" in out) == (0, 2, True)
+    (home / "red_flags.toml").write_text("rules = 1")
+    status, out, _ = camse("doctor")
+    assert (status, "Red flags  FAULT" in out) == (1, True)

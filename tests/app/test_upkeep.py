@@ -14,6 +14,7 @@ from app.workflows.history import Verdict
 from app.workflows.home import changing_state, state
 from app.workflows.intake import Intake, TrainingSet
 from app.workflows.live import LiveModel
+from app.workflows.people import local
 from app.workflows.train import train
 from clinical.diseases import Disease
 from clinical.errors import CamseError
@@ -26,7 +27,7 @@ TOOTH = "<b>牙病</b> [x](//y)"
 def save(token="a", note=NOTE, *, as_evidence=True):
     result = LiveModel().current().diagnose(note)
     verdict = Verdict(disease=Disease(TOOTH, None, TOOTH), as_evidence=as_evidence)
-    return history.save(token, note, result, verdict)
+    return history.save(local(), token, note, result, verdict)
 
 
 def cited(live):
@@ -38,6 +39,7 @@ def holding(folder, text):
     return [f.name for f in folder.rglob("*") if f.is_file() and text.encode() in f.read_bytes()]
 
 
+@pytest.mark.usefixtures("engine")
 def test_a_confirmed_note_joins_the_evidence_deidentified_and_can_be_withdrawn(active):
     live = LiveModel()
     before = live.current().diagnose(NOTE)
@@ -53,7 +55,7 @@ def test_a_confirmed_note_joins_the_evidence_deidentified_and_can_be_withdrawn(a
     assert pair.contributions.sum().item() == pytest.approx(joined.score, abs=1e-4)
     save("b", Note(hpi="牙龈肿痛"))
     assert {"confirmed-1", "confirmed-2"} <= cited(live).keys()
-    erasing.withdraw(number)
+    erasing.withdraw(local(), number)
     assert ("confirmed-1" in cited(live), "confirmed-2" in cited(live)) == (False, True)
     save("b", Note(hpi="牙龈肿痛"), as_evidence=False)
     assert live.current().diagnose(NOTE) == before
@@ -101,7 +103,7 @@ def test_retention_deletes_old_predictions_only(active, home, camse, monkeypatch
         save("old")
     save("new", Note(hpi="咳嗽"), as_evidence=False)
     assert "for 30 days" in camse("retention", 30)[1]
-    assert [row.token for row in storage.database().stream()] == ["new"]
+    assert [row.token for row in storage.database().predictions.stream()] == ["new"]
     assert holding(home, "王秀英") == []
     assert "confirmed-1" in cited(LiveModel())
 
@@ -116,23 +118,25 @@ def test_a_backup_brings_everything_back(active, home, camse, tmp_path, monkeypa
     save()
     camse("retention", 90)
     (home / "red_flags.toml").write_text('retire = ["bite"]')
-    expected = LiveModel().current().diagnose(NOTE), history.export_bytes(".jsonl", ""), state()
+    expected = LiveModel().current().diagnose(NOTE), list(history.exported(local())), state()
     assert camse("backup", tmp_path / "all.zip")[0] == 0
     assert "already holds data" in camse("restore", tmp_path / "all.zip")[2]
     save("later", Note(hpi="咳嗽"))
     (tmp_path / "cut.zip").write_bytes((tmp_path / "all.zip").read_bytes()[9000:])
     assert camse("restore", tmp_path / "cut.zip", "--replace")[0] == 1
-    assert len(list(storage.database().stream())) == 2
+    assert len(list(storage.database().predictions.stream())) == 2
 
     for folder, options in ((home, ["--replace"]), (tmp_path / "elsewhere", [])):
         monkeypatch.setenv("CAMSE_HOME", str(folder))
         assert camse("restore", tmp_path / "all.zip", *options)[0] == 0
         assert (
             LiveModel().current().diagnose(NOTE),
-            history.export_bytes(".jsonl", ""),
+            list(history.exported(local())),
             state(),
         ) == expected
         assert (folder / "red_flags.toml").read_text() == 'retire = ["bite"]'
+        saves = [event for event in storage.database().audit.stream() if event.action == "save"]
+        assert len(saves) == (2 if folder == home else 1)  # a restore shortens no audit log
     for path in (tmp_path / "all.zip", folder, folder / "camse.sqlite"):
         assert os.name == "nt" or path.stat().st_mode & 0o077 == 0
 
@@ -141,10 +145,10 @@ def test_a_job_shows_progress_and_a_cancelled_one_leaves_nothing(
     active, home, tmp_path, records, write_csv
 ):
     rows = TrainingSet(intake=Intake(records=[str(write_csv(tmp_path / "a.csv", records))]))
-    job.start(rows, epochs=9999)
+    job.start(local(), rows, epochs=9999)
     try:
         with pytest.raises(CamseError, match="is running"):
-            job.start(rows)
+            job.start(local(), rows)
         while (status := job.status()).running and not status.done:
             time.sleep(0.2)
         assert (status.running, status.pid != os.getpid()) == (True, True)

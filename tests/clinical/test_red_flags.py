@@ -3,7 +3,7 @@ import pytest
 from clinical.errors import CamseError
 from clinical.notes import Note
 from clinical.reading import read
-from clinical.red_flags import load_rules, red_flags
+from clinical.red_flags import compile_all, load_rules, red_flags
 from clinical.vitals import vitals
 
 RAISED = {
@@ -144,3 +144,8 @@ def test_a_mistake_in_the_file_is_named_and_not_ignored(tmp_path, old, new, caus
     path.write_text(LOCAL_RULE.replace(old, new), "utf-8")
     with pytest.raises(CamseError, match=cause):
         load_rules(path)
+
+
+def test_every_built_in_pattern_compiles_and_needs_some_text():
+    compile_all(load_rules())
+    assert red_flags(read(Note(hpi="。")), load_rules()) == []

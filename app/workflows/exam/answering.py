@@ -1,7 +1,7 @@
 """Ranking a question's choices, with the passages behind each."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 
 import torch
@@ -11,11 +11,11 @@ from torch import Tensor
 from app.workflows.explain import Attended, Comparison, attended_words
 from app.workflows.metrics import Estimate, proportion
 from app.workflows.ranking import Report, silent
-from clinical.questions import LETTERS, Question
+from clinical.questions import LETTERS, Passage, Question, Source, Texts
 from clinical.statement import Statement
 from clinical.text import CleanText, canonical, clean
 from model.batches import Batch
-from model.exam import Case, ExamModel, choice_scores, contributions, direction, passage_weights
+from model.exam import Case, ExamModel, choice_scores, contributions, weights
 from model.exam_input import ExamInput
 from model.layers import map_batches
 from neighbors.clues import Clues, gather
@@ -26,8 +26,9 @@ _CHUNK = 32
 
 
 class CitedPassage(BaseModel):
-    book: str
-    line: int
+    source: Source
+    book: str  # empty for a solved question
+    line: int  # where the passage starts; or the solved question's number
     text: str
     score: float  # its share of the choice's CAMSE score
 
@@ -78,8 +79,8 @@ class Examinee:
         return gather(question, self.library, self.solved, self.model.settings.evidence)
 
     def case(self, question: Question, clues: Clues) -> Case:
-        passages = self.library.passages
-        return Case(question, [[canonical(passages[r].text) for r in rows] for rows in clues.rows])
+        found = clues.evidence(question, self.library, self.solved)
+        return Case(question, [_texts(own) for own in found])
 
     def score(
         self, questions: Sequence[Question], clues: Sequence[Clues]
@@ -120,11 +121,12 @@ class Examinee:
     ) -> Answer:
         probabilities = logits[: len(question.choices)].softmax(0).tolist()
         choices = []
-        for at, (text, rows) in enumerate(zip(question.choices, clues.rows, strict=True)):
-            passages = (self.library.passages[row] for row in rows)
+        found = clues.evidence(question, self.library, self.solved)
+        for at, text in enumerate(question.choices):
+            passages = [(source, p) for source, own in found[at].items() for p in own]
             evidence = [
-                CitedPassage(book=p.book, line=p.line, text=p.text, score=round(score, 6))
-                for p, score in zip(passages, shares[at].tolist(), strict=True)
+                CitedPassage(source=source, **asdict(passage), score=round(score, 6))
+                for (source, passage), score in zip(passages, shares[at].tolist(), strict=True)
             ]
             probability = round(probabilities[at], 6)
             choices.append(
@@ -139,19 +141,17 @@ class Examinee:
         )
 
     @torch.no_grad()
-    def compare(
-        self, question: Question, choice: int, passages: Sequence[str], place: int
-    ) -> Comparison:
-        """The question with one choice, against that choice's passage at `place`."""
-        texts = list(map(canonical, passages))
+    def compare(self, question: Question, answered: Choice, place: int) -> Comparison:
+        """The question with one choice, against that choice's evidence at `place`."""
+        choice, cited = LETTERS.index(answered.idx), answered.evidence[place]
+        texts = _texts({s: [p for p in answered.evidence if p.source == s] for s in Source})
         stem, own = self.reader.read_of(question, choice)
         offsets = (*range(len(stem)), *range(len(stem) + 1, len(stem) + 1 + len(own)))
         rows = self.reader.statement(question, choice, texts)
         statement, first = self._attend(f"{stem}\n{own}", CleanText(stem + own, offsets), rows)
-        (rows,) = self.reader.passages(question, choice, [texts[place]])
-        passage, second = self._attend(passages[place], clean(passages[place]), rows)
-        matcher = self.model.matcher
-        share = float(passage_weights(len(passages))[place]) * direction(question)
+        rows = self.reader.evidence(question, choice, texts)[place]
+        passage, second = self._attend(cited.text, clean(cited.text), rows)
+        matcher, share = self.model.matcher, float(weights(question, texts)[place])
         stored = matcher.scorer.store(second)
         return Comparison.of(matcher, statement, first, passage, stored, share)
 
@@ -159,6 +159,10 @@ class Examinee:
         tensor, attention = self.model.matcher.encoder(Batch.of([rows], self.model.device))
         statement = Statement(read.text, read.offsets, 0)
         return attended_words(shown, statement, self.model.vocabulary, attention[0]), tensor
+
+
+def _texts(evidence: Mapping[Source, Sequence[Passage | CitedPassage]]) -> Texts:
+    return {source: [canonical(p.text) for p in own] for source, own in evidence.items()}
 
 
 def _chunks(count: int, report: Report) -> Iterator[slice]:

@@ -62,7 +62,7 @@ def _retrieve(
     found = [gather(question, library, solved, count, unseen=True) for question in questions]
     return {
         name: torch.cat([torch.from_numpy(getattr(clues, name)) for clues in found])
-        for name in ("passages", "features")
+        for name in ("rows", "features")
     }
 
 
@@ -94,7 +94,7 @@ def _train(
         retrieve = partial(_retrieve, part, library, solved, settings.evidence)
         found = (kept / f"retrieval-{start}").once(retrieve)
         sizes = [len(question.choices) for question in part]
-        both = (map(Tensor.numpy, found[name].split(sizes)) for name in ("passages", "features"))
+        both = (map(Tensor.numpy, found[name].split(sizes)) for name in ("rows", "features"))
         clues += map(Clues, *both)
 
     stage("embeddings")(0)

@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clinical.diseases import Disease
+from clinical.lookup import Lookup
+
+LOOKUP = Lookup([Disease("伤风", None, "伤风")], {"S72.0": [("S72.000", "股骨颈骨折")]})
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("jxlwy", "急性阑尾炎"),
+        ("ＬＷＹ", "急性阑尾炎"),
+        ("闌尾", "急性阑尾炎"),
+        ("j069", "急性上呼吸道感染"),
+        ("上感", "急性上呼吸道感染"),
+        ("bm", "便秘"),
+        ("gout", "痛风"),
+        ("伤f", "伤风"),
+        ("ggjgz", "股骨颈骨折"),
+        ("S72.0", "股骨颈骨折"),
+    ],
+)
+def test_by_code_name_alias_or_initials(typed, name):
+    assert name in [found.disease.name for found in LOOKUP.find(typed, 2)]
+
+
+@given(st.text(max_size=6) | st.text("[]^-\\.*a", max_size=4))
+def test_what_is_typed_is_never_a_pattern(typed):
+    assert len(LOOKUP.find(f"{typed}\U0001f600", 3)) == 0

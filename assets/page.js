@@ -58,7 +58,7 @@ if (!window.camse) {
     const { language, phrases } = settings();
     document.documentElement.lang = language || "zh-CN";
     const table = new Map(Object.entries(JSON.parse(phrases || "{}")));
-    const places = '[data-testid^="stFileUploader"], [role="listbox"], [role="dialog"]';
+    const places = '[data-testid^="stFileUploader"], [role="listbox"], [role="dialog"], a[href^="#"]';
     for (const place of table.size ? document.querySelectorAll(places) : []) {
       const walker = document.createTreeWalker(place, NodeFilter.SHOW_TEXT);
       while (walker.nextNode()) {

@@ -1,15 +1,17 @@
 """The peer to beat: fine-tuned BERT. Needs `pip install transformers`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from clinical.notes import Note
 from model.batches import by_length, shuffled
-from model.devices import pick_device
+from model.devices import cpu_has_bf16, pick_device
 
 EPOCHS = 3
 BATCH = 32
@@ -62,3 +64,21 @@ def fine_tune(
         return result
 
     return predict
+
+
+def forwards(name: str) -> Iterator[tuple[str, Callable[[Sequence[Note]], None]]]:
+    """Its forward pass in each floating-point type that this CPU has, batched by length."""
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    ids = cache(lambda note: torch.tensor(tokenizer(note.text, truncation=True)["input_ids"]))
+    dtypes = {"fp32": torch.float32} | ({"bf16": torch.bfloat16} if cpu_has_bf16() else {})
+
+    @torch.inference_mode()
+    def forward(bert: torch.nn.Module, notes: Sequence[Note]) -> None:
+        encoded = list(map(ids, notes))
+        for group in by_length(encoded, range(len(encoded)), size=BATCH):
+            padded = pad_sequence([encoded[at] for at in group], batch_first=True)
+            bert(padded, attention_mask=padded > 0)
+
+    for label, dtype in dtypes.items():
+        bert = AutoModel.from_pretrained(name, dtype=dtype).eval()
+        yield label, partial(forward, bert)

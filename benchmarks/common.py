@@ -2,9 +2,9 @@
 
 import argparse
 import hashlib
-import platform
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -60,12 +60,14 @@ def with_classifier(data: Dataset, settings: Settings, cache: Path) -> Trainer:
 
 def hardware() -> str:
     device = pick_device()
-    name = torch.cuda.get_device_name() if device.type == "cuda" else platform.machine()
+    kind = torch.backends.cpu.get_cpu_capability()
+    cpu = f"{torch.cpu.get_capabilities().get('cpu_name')} ({kind})"
+    name = torch.cuda.get_device_name() if device.type == "cuda" else cpu
     return f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}"
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """As Markdown, ready for docs/."""
-    for cells in (headings, ["---"] * len(headings), *rows):
-        print("| " + " | ".join(map(str, cells)) + " |")
+    for cells in chain([headings, ["---"] * len(headings)], rows):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print()

@@ -5,6 +5,7 @@ import os
 import random
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ def measure(home: Path) -> list[list[object]]:
         servers.served(home, "app") as page,
     ):
         kinds = [partial(load.ApiClient, api.port, token) for api in (first, second)]
+        clients: list[Callable[[], load.ApiClient | load.PageClient]]
         clients = [*kinds * 5, *[partial(load.PageClient, page.port)] * 10]
         end = time.monotonic() + SECONDS
         steady = load.consult(clients, lambda _: time.monotonic() < end)  # any error ends the run

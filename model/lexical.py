@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -107,12 +108,12 @@ class Lexical(nn.Module):
         """The SVM's margins, (statements, classes)."""
         values, columns, starts = self._vectorise(statements)
         device = self.weights.device
-        used, columns_used = torch.tensor(columns, device=device).long().unique(return_inverse=True)
+        used, places = np.unique(np.array(columns, np.int64), return_inverse=True)
         summed = functional.embedding_bag(
-            columns_used,
-            self.weights[used].float(),
+            torch.from_numpy(places).to(device),
+            self.weights.index_select(0, torch.from_numpy(used).to(device)).float(),
             torch.tensor(starts[:-1], device=device),
             mode="sum",
-            per_sample_weights=torch.tensor(values, device=device),
+            per_sample_weights=torch.from_numpy(np.array(values, np.float32)).to(device),
         )
         return summed * self.step + self.intercept

@@ -1,120 +1,64 @@
-"""The page in a real Chromium, which is found on the PATH."""
+"""The desktop page, in Chromium."""
 
-import base64
 import json
-import os
 import re
-import shutil
-import socket
 import sqlite3
-import subprocess
-import sys
-import time
-from contextlib import closing, contextmanager
-from pathlib import Path
-from urllib.parse import urlsplit
+from contextlib import closing
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome", "msedge")
-CHROMIUM = next(filter(None, map(shutil.which, BROWSERS)), None)
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium on the PATH")
-expect.set_options(timeout=30_000)
+from tests.browsing import button, deeper, diagnose, go_to
+from tests.servers import served
 
 HOSTILE = '咳嗽<img src="//x.invalid/a" onerror="alert(1)"> ![a](//x.invalid/b) **流涕** :red[咽痛]'
 
 
-@contextmanager
-def served(home, *options):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "app", "--no-browser", "--port", str(port), *map(str, options)]
-    environment = {**os.environ, "CAMSE_HOME": str(home)}
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment) as server:
-        try:
-            for _ in range(600):
-                with socket.socket() as client:
-                    if client.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield port
-        finally:
-            server.kill()
-
-
 @pytest.fixture(scope="module")
-def port(starter_home):
-    with served(starter_home) as port:
-        yield port
+def url(starter_home):
+    with served(starter_home, "app") as server:
+        yield server.url
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def page(browser):
-    """No test may see a request to another host. One would be stopped before it was sent."""
-    outside = []
-
-    def guard(route):
-        if urlsplit(route.request.url).hostname == "127.0.0.1":
-            route.continue_()
-        else:
-            outside.append(route.request.url)
-            route.abort()
-
-    with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
-        context.route("**/*", guard)
-        yield context.new_page()
-    assert outside == []
-
-
-def button(page, key):
-    return page.locator(f".st-key-{key} button")
-
-
-def diagnose(page, port, text):
-    page.goto(f"http://127.0.0.1:{port}")
-    page.get_by_label("现病史").fill(text)
-    button(page, "diagnose").click()
-
-
-def test_paste_diagnose_explain_save_reopen_and_export(page, port, starter_home):
-    diagnose(page, port, "主诉：鼻塞、流涕2天\n现病史：着凉后打喷嚏、咽痛，轻咳，无发热。")
+def test_paste_diagnose_explain_copy_correct_print_reopen_and_export(page, url, starter_home):
+    page.goto(url)
+    diagnose(page, "主诉：鼻塞、流涕2天\n现病史：着凉后打喷嚏、咽痛，轻咳，无发热。")
     expect(button(page, "rank0")).to_contain_text("J06.9 急性上呼吸道感染")
     expect(page.get_by_label("主诉")).to_have_value("鼻塞、流涕2天")
-    expect(page.get_by_text("未经临床验证")).to_be_visible()
-    expect(page.locator(".note")).to_have_count(2)
+    expect(page.get_by_text("未经临床验证").first).to_be_visible()
     expect(page.locator(".note").nth(1).locator(".attended").first).to_be_visible()
     expect(page.locator(".note").first.locator(".denied")).to_have_text("无发热")
+    page.get_by_text("复制").first.click()
+    expect(page.locator(".copied")).to_have_count(1)
+    assert page.evaluate("navigator.clipboard.readText()") == "J06.9 急性上呼吸道感染"
 
-    page.get_by_text("匹配矩阵").click()
-    expect(page.locator(".heatmaplayer image")).to_have_count(2)
-    expect(page.locator(".ytick text")).to_have_count(30)
-    page.get_by_text("支持与反对").click()
-    expect(page.get_by_text("CAMSE：与既往病历比对")).to_be_visible()
-    page.get_by_text("显示全部 98 个诊断").click()
-    expect(page.locator(".st-key-ranking button")).to_have_count(98)
+    expect(deeper(page, "matrix").locator(".heatmap td")).to_have_count(2 * 15 * 15)
+    expect(deeper(page, "words")).to_contain_text("与既往病历相像")
+    expect(deeper(page, "versus").locator(".asks")).to_have_count(2)
+    expect(deeper(page, "similar").locator(".note")).to_have_count(2)
+    page.keyboard.press("Escape")
 
-    page.get_by_label("医生的最终诊断").fill("J30.4")
-    page.get_by_role("option", name="变应性鼻炎").click()
     page.get_by_label("就诊号").fill("000123")
-    for _ in range(2):
-        button(page, "save").click()
-        expect(page.get_by_text("已保存")).to_be_visible()
+    button(page, "confirm0").click()
+    expect(page.get_by_text("已保存")).to_contain_text("J06.9")
+    page.get_by_label("改为其他诊断").fill("byxby")
+    page.locator(".st-key-matches").get_by_text("J30.4 变应性鼻炎").click()
+    expect(page.get_by_text("已保存")).to_contain_text("J30.4")
     with closing(sqlite3.connect(starter_home / "camse.sqlite")) as database:
         query = "SELECT visit, chief_complaint, final_code, model_version, result FROM predictions"
         ((*fields, version, result),) = database.execute(query)
-    assert fields == ["000123", "鼻塞、流涕2天", "J30.4"]
-    assert version.startswith("starter-")
+    assert (fields, version[:8]) == (["000123", "鼻塞、流涕2天", "J30.4"], "starter-")
     evidence = json.loads(result)["diagnoses"][0]["evidence"]
     assert [(cited["id"][:6], "text" in cited) for cited in evidence] == [("J06.9-", False)] * 10
+    expect(page.locator(".summary")).to_contain_text("J30.4")
+    assert len(re.findall(rb"/Type ?/Page\b", page.pdf(format="A4"))) == 1
+    page.get_by_text("显示全部 98 个诊断").click()
+    expect(button(page, "rank97")).to_be_attached()
 
-    page.get_by_text("历史记录").click()
+    go_to(page, "概览")
+    expect(page.get_by_text("排在首位 0% · 在前五位 100%")).to_be_visible()
+    expect(page.locator(".scatterlayer")).to_have_count(3)
+    go_to(page, "历史记录")
     expect(page.locator(".listing")).to_contain_text(evidence[0]["id"])
     with page.expect_download() as download:
         button(page, "exportCSV").click()
@@ -124,55 +68,77 @@ def test_paste_diagnose_explain_save_reopen_and_export(page, port, starter_home)
     expect(page.get_by_label("就诊号")).to_have_value("")
 
 
-def test_red_flags_questions_stale_results_and_english(page, port):
-    diagnose(page, port, "胸痛1小时，伴大汗")
+def test_one_screen_questions_stale_results_and_the_next_patient(page, url):
+    page.goto(url)
+    diagnose(page, "胸痛1小时，伴大汗，呼吸困难，晕厥一次，血压80/50mmHg。" + "饮食睡眠一般。" * 40)
     expect(page.locator(".flag").first).to_contain_text("大汗")
-    assert (
-        page.locator(".flag").first.bounding_box()["y"] < button(page, "rank0").bounding_box()["y"]
-    )
+    for part in (button(page, "rank4"), button(page, "matrix"), page.locator(".best")):
+        expect(part).to_be_in_viewport(ratio=1)
     before = page.locator(".st-key-ranking").inner_text()
     button(page, "no0").click()
     expect(page.get_by_label("现病史")).to_have_value(re.compile("\n无.+。$"))
     expect(page.locator(".st-key-ranking")).not_to_have_text(before, use_inner_text=True)
 
-    page.get_by_label("现病史").fill("另一位患者")
-    page.get_by_text("English").click()
-    expect(page.get_by_text("The note has changed")).to_be_visible()
+    page.get_by_label("现病史").press_sequentially("另一位患者")
+    expect(page.get_by_text("病历已修改")).to_be_visible()  # before the field is left
+    button(page, "confirm0").click(force=True)
     expect(button(page, "save")).to_be_disabled()
+    expect(page.get_by_text("已保存")).to_have_count(0)
     button(page, "clear").click()
     expect(page.locator(".flag")).to_have_count(0)
+    page.get_by_label("现病史").press("Control+z")
+    assert not re.search("胸痛1小时|另一位", page.content())
+    page.get_by_text("English").click()
     button(page, "diagnose").click()
     expect(page.get_by_text("The note is empty")).to_be_visible()
 
 
+def test_no_page_has_english_on_it_in_chinese(page, url):
+    page.goto(url)
+    names = r"CAMSE|English|Ctrl|Enter|CSV|Excel|SQLite|JSON Lines|Parquet|camse exam.*|txt"
+    shown = {"批量": "病历文件", "考题": "还没有考题模型", "模型": "已有模型", "管理": "没有待审核"}
+    for name, text in (shown | {"诊断": "示例"}).items():
+        go_to(page, name)
+        expect(page.get_by_text(text).first).to_be_visible()
+        page.add_style_tag(content='[data-testid="stIconMaterial"] { display: none !important }')
+        expect(page.locator("[data-stale=true]")).to_have_count(0)
+        assert re.findall("[A-Za-z]{3,}", re.sub(names, "", page.inner_text("body"))) == []
+
+
 def test_markup_in_notes_and_labels_stays_text(page, home, model_folder):
-    with served(home, "--model", model_folder) as port:
-        diagnose(page, port, HOSTILE)
+    with served(home, "app", "--model", model_folder) as server:
+        page.goto(server.url)
+        diagnose(page, HOSTILE)
         expect(page.locator(".note").first).to_have_text(HOSTILE)
         page.get_by_text("显示全部").click()
         expect(page.locator(".st-key-ranking")).to_contain_text("<b>牙病</b> [x](//y)")
-        page.get_by_text("匹配矩阵").click()
-        expect(page.locator(".heatmaplayer image")).to_have_count(2)
-        expect(page.locator("[data-testid=stMain]").locator("img, a[href]")).to_have_count(0)
+        button(page, "save").click()
+        expect(page.get_by_text("已保存")).to_be_visible()
+        expect(deeper(page, "matrix").locator(".heatmap")).to_have_count(2)
+        expect(page.locator("body").locator("img, a[href*='/']")).to_have_count(0)
+        page.keyboard.press("Escape")
+        go_to(page, "历史记录")
+        expect(page.locator(".st-key-found")).to_contain_text("咳嗽<img")
+        expect(page.locator("body").locator("img, a[href*='/']")).to_have_count(0)
 
 
-@pytest.mark.parametrize(
-    ("host", "origin", "status"),
-    [
-        ("127.0.0.1", "127.0.0.1", b"101"),
-        ("127.0.0.1", "x.invalid", b"403"),
-        ("x.invalid", "x.invalid", b"403"),
-    ],
-)
-def test_another_site_cannot_talk_to_the_page(port, host, origin, status):
-    request = (
-        f"GET /_stcore/stream HTTP/1.1\r\nHost: {host}:{port}\r\nOrigin: http://{origin}:{port}\r\n"
-        "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
-        f"Sec-WebSocket-Key: {base64.b64encode(bytes(16)).decode()}\r\n\r\n"
-    )
-    with socket.create_connection(("127.0.0.1", port), timeout=30) as client:
-        client.sendall(request.encode())
-        assert client.recv(99).split()[1] == status
+def test_an_exam_question_and_the_books_behind_a_diagnosis(page, home, active, exam_folder, camse):
+    assert camse("exam", "activate", exam_folder / "model")[0] == 0
+    question = json.loads((exam_folder / "test.jsonl").read_text("utf-8").splitlines()[0])
+    choices = [f"{letter}. {text}" for letter, text in question["options"].items()]
+    with served(home, "app") as server:
+        page.goto(server.url)
+        diagnose(page, "大脚趾红肿剧痛")
+        expect(button(page, "rank0")).to_contain_text("痛风")
+        expect(deeper(page, "books").locator(".card").first).to_contain_text("痛风的典型表现")
+        page.keyboard.press("Escape")
+        go_to(page, "考题")
+        page.get_by_label("题目和选项").fill("\n".join([question["question"], *choices]))
+        page.keyboard.press("Control+Enter")
+        expect(page.locator(".st-key-ranking button")).to_have_count(len(choices))
+        expect(page.locator(".heatmap")).to_have_count(2)
+        button(page, "choiceB").click()
+        expect(page.locator(".note").first).to_contain_text(question["options"]["B"])
 
 
 def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, records, tmp_path):
@@ -185,9 +151,9 @@ def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, 
     export.write_text("\r\n".join([*lines, "合计,40"]), "gb18030")
     (tmp_path / "codes.txt").write_text("Z99.901 重伤风\nZ99.900 伤风\n", "utf-8")
 
-    with served(home) as port:
-        page.goto(f"http://127.0.0.1:{port}")
-        page.get_by_text("模型", exact=True).click()
+    with served(home, "app") as server:
+        page.goto(server.url)
+        go_to(page, "模型")
         page.locator(".st-key-train_files input").set_input_files(export)
         page.get_by_text("列对应和诊断字典").click()
         page.wait_for_timeout(1000)  # a menu closes if the section is still unfolding
@@ -203,8 +169,8 @@ def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, 
 
         page = page.context.new_page()  # the training does not need the tab that started it
         page.context.pages[0].close()
-        page.goto(f"http://127.0.0.1:{port}")
-        page.get_by_text("模型", exact=True).click()
+        page.goto(server.url)
+        go_to(page, "模型")
         expect(page.get_by_text("训练完成，已启用")).to_be_visible(timeout=240_000)
         expect(page.frame_locator("iframe").get_by_text("Per disease")).to_be_visible()
         assert not any(
@@ -214,14 +180,13 @@ def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, 
             for e in ("utf-8", "gbk")
         )
 
-        diagnose(page, port, "鼻塞流涕，咽痛，打喷嚏两天")
+        page.goto(server.url)
+        diagnose(page, "鼻塞流涕，咽痛，打喷嚏两天")
         expect(button(page, "rank0")).to_contain_text("Z99.9 伤风")
         expect(page.get_by_text("本院病历")).to_be_visible()
-        page.get_by_label("医生的最终诊断").click()
-        page.get_by_role("option", name="伤风").click()
+        button(page, "confirm0").click()
         expect(page.get_by_label("本院编码")).to_have_value("Z99.900 伤风")
         page.get_by_text("去标识后作为相似病历").click()
-        button(page, "save").click()
         expect(page.get_by_text("已加入依据")).to_be_visible()
 
         page.get_by_text("批量").click()
@@ -234,6 +199,6 @@ def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, 
             button(page, "downloadCSV").click()
         assert "2,M10.9 痛风,1," in download.value.path().read_text("utf-8")
 
-        page.get_by_text("模型", exact=True).click()
+        go_to(page, "模型")
         button(page, "roll_back").click()
         expect(page.get_by_text("small-1 · 使用中")).to_be_visible()

@@ -30,7 +30,8 @@ def trained(folder: Path, records: int) -> dict[str, float]:
         if status:
             sys.exit("The training failed.")
         seconds = time.perf_counter() - started
-        figures.write_text(json.dumps({"seconds": seconds, "GB": usage.ru_maxrss / 1e6}))
+        busy, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+        figures.write_text(json.dumps({"seconds": seconds, "busy": busy, "GB": peak}))
     return dict(json.loads(figures.read_text()))
 
 
@@ -38,9 +39,10 @@ def report(folder: Path) -> None:
     rows = []
     for records in SIZES:
         run = trained(folder, records)
-        figures = run["seconds"] / 60, run["GB"], 1000 * run["seconds"] / records
+        figures = run["seconds"] / 60, run["busy"] / 60, run["GB"], 1000 * run["busy"] / records
         rows.append([f"{records:,}", *(f"{figure:.1f}" for figure in figures)])
-    common.print_table(["training records", "minutes", "peak GB", "ms a record"], rows)
+    headings = ["training records", "minutes", "CPU minutes", "peak GB", "CPU ms a record"]
+    common.print_table(headings, rows)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from model.devices import mixed_precision
 from model.exam_input import ExamInput
 from model.objectives import Objective
 from model.settings import Settings
-from model.vocabulary import Vocabulary
+from model.vocabulary import FIRST_TOKEN_ROW, Vocabulary
 
 # Smaller than the diagnosis model: each question has fifty passages to encode.
 SETTINGS = Settings(
@@ -40,6 +40,8 @@ CHOOSER_SETTINGS = replace(SETTINGS, epochs=12, batch=128, min_steps=400)
 _SAMPLED = {Source.BOOK: 2, Source.TRUE: 1, Source.FALSE: 1}  # for a choice, in a training step
 _RANGE = 0.25  # of a diagnosis's pair scores: there are five candidates to tell apart, not 98
 _HIDDEN = 128
+_WORD_SCALE = 0.4
+_MARK_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -213,6 +215,13 @@ class ExamModel(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.chooser.mean.device
+
+    def start_from(self, embeddings: Tensor) -> None:
+        """The marks start louder than the words: what matches is learnt long before what it
+        means."""
+        table = self.matcher.encoder.embedder.table.weight.data
+        table.copy_(embeddings * _WORD_SCALE)
+        table[1:FIRST_TOKEN_ROW].normal_(std=_MARK_SPREAD)
 
     def save(self, folder: Path) -> None:
         storing.save(self, self.vocabulary, {"weights": self.weights}, folder)

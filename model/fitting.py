@@ -23,6 +23,17 @@ _LAST_RATE = 0.1  # of the learning rate
 _FINAL_RATE = 0.25  # likewise, for the final pass
 _AVERAGING = 8  # the average leans on the last eighth or so of the steps
 _CLIP = 5.0
+_MOST_SEEN = 300_000  # records, over all epochs
+_FEWEST_EPOCHS = 4
+
+
+def epochs_for(records: int, settings: Settings) -> int:
+    """More for a small file and fewer for a large one, unless the user has set the number."""
+    if not settings.min_steps:
+        return settings.epochs
+    wanted = math.ceil(settings.min_steps / math.ceil(records / settings.batch))
+    affordable = max(_MOST_SEEN // records, _FEWEST_EPOCHS)
+    return min(max(settings.epochs, wanted), 4 * settings.epochs, affordable)
 
 
 def fit(
@@ -35,8 +46,7 @@ def fit(
     checkpoint: "Checkpoint | None" = None,
 ) -> None:
     """Train on the first `training` records, and keep the weights that do best on the rest."""
-    wanted = math.ceil(settings.min_steps / math.ceil(training / settings.batch))
-    epochs = min(max(settings.epochs, wanted), 4 * settings.epochs)
+    epochs = epochs_for(training, settings)
     trainer = _Trainer(objective, encoded[:training], settings, epochs, progress)
     best = {name: value.clone() for name, value in objective.state_dict().items()}
     losses = torch.full((epochs,), math.inf)

@@ -109,7 +109,7 @@ def _train(
     torch.manual_seed(settings.seed)
     features = [torch.from_numpy(own.features) for own in clues]
     model = ExamModel(vocabulary, features[0].shape[1])
-    model.matcher.encoder.embedder.table.weight.data.copy_(embeddings["table"])
+    model.start_from(embeddings["table"])
     model.chooser.standardise(torch.cat(features))
     examinee = Examinee(model.to(pick_device()), library, solved)
     labels = torch.tensor([question.answer for question in questions], device=model.device)

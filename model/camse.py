@@ -74,8 +74,8 @@ class Camse(Matcher):
         pairs, central = [], []
         for start in range(0, len(rows), step):
             notes = slice(start, start + step)
-            evidence = stored(rows[notes].flatten()).float()
-            pairs.append(self.scorer(query.select(notes), evidence.unflatten(0, rows[notes].shape)))
-            central.append(self.scorer(query.select(notes), centroids[None]))
-        records = torch.cat(pairs).sum(1).view(neighbors.shape) * self.record_weights(neighbors)
-        return Support(records, torch.cat(central).sum(1) * (1 - self.nearest_weight), self.prior)
+            evidence = stored(rows[notes].flatten()).float().unflatten(0, rows[notes].shape)
+            pairs.append(self.scorer(query.select(notes), evidence, total=True))
+            central.append(self.scorer(query.select(notes), centroids[None], total=True))
+        records = torch.cat(pairs).view(neighbors.shape) * self.record_weights(neighbors)
+        return Support(records, torch.cat(central)[:, 0] * (1 - self.nearest_weight), self.prior)

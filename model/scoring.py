@@ -78,17 +78,17 @@ class Scorer(nn.Module):
         unit, half = stored.split([scales * r * dim, scales * r * r], -1)
         return unit, half
 
-    def forward(self, query: Query, stored: Tensor) -> Tensor:
-        """Each scale's part of the pair scores, (batch, scales, records).
-
-        `stored` is (batch or 1, records, row).
-        """
+    def forward(self, query: Query, stored: Tensor, *, total: bool = False) -> Tensor:
+        """Each scale's part of the pair scores, (batch, scales, records), or with `total` their
+        sum, (batch, 1, records). `stored` is (batch or 1, records, row)."""
         unit, half = self._halves(stored)
+        spread = _all_scales if total else _by_scale
         gated = query.unit * query.weights.diagonal(dim1=2, dim2=3)[..., None]
-        scores = _by_scale(gated) @ unit.mT  # eq. 7 and 12 in one inner product
+        scores = spread(gated) @ unit.mT  # eq. 7 and 12 in one inner product
         if self.sas:
-            sas = (query.half.flatten(1)[:, None] + half).sigmoid() - _NEUTRAL  # eq. 8
-            scores = scores + _by_scale(query.weights.masked_fill(self.diagonal, 0)) @ sas.mT  # 13
+            sas = (query.half.flatten(1)[:, None] + half).sigmoid_()  # eq. 8
+            weights = spread(query.weights.masked_fill(self.diagonal, 0))
+            scores = scores + (weights @ sas.mT - _NEUTRAL * weights.sum(-1, keepdim=True))  # 13
         return scores
 
     def cells(self, query: Query, stored: Tensor) -> tuple[Tensor, Tensor]:
@@ -101,6 +101,10 @@ class Scorer(nn.Module):
         sas = (query.half + half.view(query.half.shape)).sigmoid()
         raw = torch.where(self.diagonal, sms[..., None], sas)
         return raw, query.weights * (raw - _NEUTRAL * ~self.diagonal)
+
+
+def _all_scales(values: Tensor) -> Tensor:
+    return values.flatten(1)[:, None]
 
 
 def _by_scale(values: Tensor) -> Tensor:

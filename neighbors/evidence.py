@@ -17,6 +17,7 @@ from neighbors.rows import Rows, write_rows
 
 _RECORDS = "evidence.json"
 _TENSORS = "evidence.safetensors"
+_ORIGINS = {origin.value: origin for origin in Origin}
 _FIELDS = attrgetter(
     "id", "diagnosis", "origin", "note.chief_complaint", "note.hpi", "note.age", "note.sex"
 )
@@ -49,7 +50,7 @@ class Encoded:
 
 
 def _record(id_: str, label: str, origin: str, *note: str) -> Record:
-    return Record(id_, Note(*note), label, Origin(origin))
+    return Record(id_, Note(*note), label, _ORIGINS[origin])
 
 
 def fits_on(device: torch.device, tensor: Tensor) -> bool:
@@ -127,8 +128,9 @@ class Evidence:
         return both
 
     def _locate(self, row: int) -> tuple[Encoded, int]:
-        own = len(self.stored.labels)
-        return (self._extra[0], row - own) if self._extra and row >= own else (self.stored, row)
+        if self._extra and row >= (own := len(self._tensors)):
+            return self._extra[0], row - own
+        return self.stored, row
 
     def record(self, row: int) -> Record:
         source, row = self._locate(row)

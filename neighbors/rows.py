@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 T = TypeVar("T")
 
@@ -33,12 +34,10 @@ class Rows(Sequence[T], Generic[T]):
             self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         if offsets is None:
             offsets = np.flatnonzero(np.frombuffer(self._bytes, np.uint8) == ord("\n")) + 1
-        self._offsets, self._build = offsets, build
+        self._starts, self._ends, self._build = offsets[:-1].data, offsets[1:].data, build
 
     def __len__(self) -> int:
-        return len(self._offsets) - 1
+        return len(self._starts)
 
     def __getitem__(self, row: Any) -> Any:
-        row = range(len(self))[row]
-        start, end = self._offsets[row : row + 2].tolist()
-        return self._build(*json.loads(self._bytes[start : end - 2].decode()))
+        return self._build(*from_json(self._bytes[self._starts[row] : self._ends[row] - 2]))

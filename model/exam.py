@@ -223,6 +223,9 @@ class ExamModel(nn.Module):
         table.copy_(embeddings * _WORD_SCALE)
         table[1:FIRST_TOKEN_ROW].normal_(std=_MARK_SPREAD)
 
+    def blend(self, parts: dict[str, Tensor]) -> Tensor:
+        return torch.stack([weight * parts[name] for name, weight in self.weights.items()]).sum(0)
+
     def save(self, folder: Path) -> None:
         storing.save(self, self.vocabulary, {"weights": self.weights}, folder)
 

@@ -20,7 +20,7 @@ from clinical.lookup import Found
 from clinical.notes import Note
 
 _DEFAULTS = {"page": "diagnose_page", "language": "zh"}
-_OUTLAST_A_PATIENT = *_DEFAULTS, "login", "active_at"
+_OUTLAST_A_PATIENT = *_DEFAULTS, "login"
 _FIELDS = {
     "chief_complaint": "",
     "hpi": "",

@@ -18,7 +18,7 @@ from clinical.notes import Note
 from db.records import Row
 from model import fitting
 from model.checkpoints import Checkpoint
-from model.settings import Units
+from model.settings import Settings, Units
 
 
 def trained(records, settings, report=lambda *_: None):
@@ -112,3 +112,11 @@ def test_two_processes_under_torchrun_train_as_well_as_one(records, write_csv, t
         wanted = ["J06.9"] * 10 + ["A09.9"] * 10
         assert sum(ranker.diseases[b].code == w for b, w in zip(best, wanted, strict=True)) >= 16
         assert (printed.count("Saved model"), list(home.glob("checkpoints/*"))) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("records", "epochs"), [(100, 32), (9_000, 8), (37_500, 8), (50_000, 6), (750_000, 4)]
+)
+def test_a_larger_file_gets_fewer_epochs_unless_they_are_set(records, epochs):
+    assert fitting.epochs_for(records, Settings()) == epochs
+    assert fitting.epochs_for(records, Settings(epochs=12, min_steps=0)) == 12

@@ -93,9 +93,8 @@ class Examinee:
             "camse": choice_scores(shares),
             "clues": map_batches(model.chooser, features, model.device).cpu(),
         }
-        default = torch.stack([weight * parts[name] for name, weight in model.weights.items()])
         bm25 = choice_scores([list(own[:, :1]) for own in features])
-        return parts | {"default": default.sum(0), "bm25": bm25}, shares
+        return parts | {"default": model.blend(parts), "bm25": bm25}, shares
 
     def parts(
         self, questions: Sequence[Question], clues: Sequence[Clues] = (), report: Report = silent

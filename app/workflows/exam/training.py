@@ -129,6 +129,6 @@ def _train(
     held_out = labels[training:].cpu()
     parts = examinee.parts(questions[training:], clues[training:])
     model.weights = fit_weights({name: parts[name] for name in model.weights}, {}, held_out)
-    parts["default"] = torch.stack([w * parts[name] for name, w in model.weights.items()]).sum(0)
+    parts["default"] = model.blend(parts)
     stage("calibration")(1)
     return examinee, Marks.of(parts, held_out)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Literal
 
 from clinical.data import ASSETS
 from clinical.demographics import parse_age, parse_sex
+from clinical.diseases import built_in
 from clinical.findings import findings
 from clinical.notes import Note
 
 if TYPE_CHECKING:
     from app.workflows.exam.answering import CitedPassage
-    from app.workflows.results import Diagnosis, Result
+    from app.workflows.results import Diagnosis, Result, RuledOut
     from clinical.diseases import Disease
     from clinical.questions import Passage
 
@@ -51,6 +52,11 @@ class Words:
         parts = (disease.code if disease.code != disease.name else None, disease.name, english)
         return " ".join(filter(None, parts))
 
+    def name(self, disease: "Diagnosis | RuledOut") -> str:
+        """In one language, and without its code."""
+        known = built_in().get(disease.code or "")
+        return self.pick(disease.name, (known and known.name_en) or disease.name)
+
     def sex(self, field: str) -> str:
         return self(sex) if (sex := parse_sex(field)) else ""
 
@@ -74,9 +80,11 @@ class Words:
             if diagnosis.notifiable
         ]
         for cause in ("sex", "age"):
-            if names := [out.name for out in result.ruled_out if out.by == cause]:
+            if names := [self.name(out) for out in result.ruled_out if out.by == cause]:
                 remarks.append(self(f"ruled_out_by_{cause}", names=comma.join(names)))
-        if denied := [found.name for found in result.findings if found.status == "denied"]:
+        present = {found.name for found in result.findings if found.status == "present"}
+        denials = (found.name for found in result.findings if found.status == "denied")
+        if denied := [name for name in denials if name not in present]:
             remarks.append(
                 self("denied_list", names=comma.join(map(self.finding, dict.fromkeys(denied))))
             )

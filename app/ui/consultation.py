@@ -84,7 +84,7 @@ def _fields(words: Words) -> None:
         placeholder=words("chief_complaint_hint"),
         autocomplete="off",
     )
-    st.text_area(words("hpi"), key=state.key("hpi"), placeholder=words("hpi_hint"), height=170)
+    st.text_area(words("hpi"), key=state.key("hpi"), placeholder=words("hpi_hint"), height=215)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.text_input(
             words("age"), key=state.key("age"), placeholder=words("age_hint"), autocomplete="off"

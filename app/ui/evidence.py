@@ -114,7 +114,7 @@ def _versus(words: Words, current: Consultation) -> None:
         pair, (_, title) = _pair(words, current, own, 0)
         record = pair.evidence
         column.html(
-            markup.small([words("versus_help", own=own.name, other=other.name)])
+            markup.small([words("versus_help", own=words.name(own), other=words.name(other))])
             + _weighed(
                 words,
                 current,

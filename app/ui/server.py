@@ -31,7 +31,9 @@ _OPTIONS = {
     "server.maxUploadSize": 1024,  # MB; the command line takes larger files
     "server.headless": True,  # otherwise it prompts for an email address and writes to ~
     "theme.baseFontSize": 15,
-    "theme.primaryColor": "#1674c4",
+    # One colour for both would make a single theme, which stays light whatever the system's is.
+    "theme.dark.primaryColor": "#2f8be0",
+    "theme.light.primaryColor": "#1674c4",
 }
 
 

@@ -202,3 +202,12 @@ def test_from_a_gb18030_export_to_diagnosing_with_its_model(page, home, active, 
         go_to(page, "模型")
         button(page, "roll_back").click()
         expect(page.get_by_text("small-1 · 使用中")).to_be_visible()
+
+
+def test_it_follows_the_systems_dark_mode_and_names_diseases_in_english(page, url):
+    page.emulate_media(color_scheme="dark")
+    page.goto(url)
+    expect(page.locator(".stApp")).to_have_css("color-scheme", "dark")
+    diagnose(page, "男，45岁。上腹痛2天，无发热。")
+    go_to(page, "English")
+    expect(page.get_by_text("Ruled out by sex").first).to_contain_text("Ectopic pregnancy")

@@ -1,20 +1,24 @@
 """Starting Streamlit so that it talks to no one but its own users."""
 
 import contextlib
+import re
 import threading
 import webbrowser
 from pathlib import Path
 
 import streamlit as st
-from starlette.responses import Response
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 from streamlit import net_util
 from streamlit.web import bootstrap
 
 from app.serving import Listener
+from app.translations import phrases
 from clinical.errors import CamseError
 
 _USUAL_PORTS = range(8501, 8600)
+_OLDEST = {"Chrome": 118, "Firefox": 131}  # in older ones, Streamlit draws a blank page
 
 # Set here, and not in a config file, because Streamlit looks for that in the working directory.
 _OPTIONS = {
@@ -59,6 +63,9 @@ def serve(model: Path | None, listener: Listener, *, idle: int, browser: bool) -
         _, upload, rest = scope.get("path", "").partition("/_stcore/upload_file/")
         if upload and not login.may_upload(rest.partition("/")[0]):
             await Response(status_code=403)(scope, receive, send)
+        elif scope.get("path") == "/" and _is_too_old(Headers(scope=scope).get("user-agent", "")):
+            advice = "\n".join(phrases()["old_browser"].values()).format(**_OLDEST)
+            await PlainTextResponse(advice)(scope, receive, send)
         else:
             await page(scope, receive, send)
 
@@ -72,6 +79,11 @@ def serve(model: Path | None, listener: Listener, *, idle: int, browser: bool) -
     if browser and not listener.shared:
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
     listener.run(app, bound)
+
+
+def _is_too_old(agent: str) -> bool:
+    versions = re.findall(r"(Chrome|Firefox)/(\d{1,4})", agent)
+    return "Trident/" in agent or any(int(number) < _OLDEST[name] for name, number in versions)
 
 
 def _check_accounts(listener: Listener) -> None:

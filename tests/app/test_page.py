@@ -5,6 +5,7 @@ import re
 import sqlite3
 from contextlib import closing
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -211,3 +212,11 @@ def test_it_follows_the_systems_dark_mode_and_names_diseases_in_english(page, ur
     diagnose(page, "男，45岁。上腹痛2天，无发热。")
     go_to(page, "English")
     expect(page.get_by_text("Ruled out by sex").first).to_contain_text("Ectopic pregnancy")
+
+
+@pytest.mark.parametrize(
+    "agent", ["Chrome/109.0.0.0 Safari/537.36", "Firefox/115.0", "Trident/7.0"]
+)
+def test_a_browser_that_would_show_a_blank_page_is_told_why(url, agent):
+    said = httpx.get(url, headers={"User-Agent": f"Mozilla/5.0 {agent}"}, trust_env=False).text
+    assert "Firefox 131" in said

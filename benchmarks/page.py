@@ -80,7 +80,7 @@ def measure(model: Path, notes: Sequence[Note]) -> dict[str, float]:
             page.keyboard.press("Escape")
             times["confirming"].append(_timed(page, button(page, "confirm0"), ".done"))
             tab = page.locator(".st-key-header").get_by_text("历史记录")
-            times["history: opening"].append(_timed(page, tab, ".listing"))
+            times["history: opening"].append(_timed(page, tab, ".st-key-opened .listing"))
             search = page.get_by_label("搜索")
             search.fill("并无此词")  # the worst case: every row is read
             times["history: a search"].append(_timed(page, search, ".hint", key="Enter"))

@@ -1,8 +1,12 @@
 """Queries on saved predictions, and on the evidence that is made from them."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import ColumnElement, SQLColumnExpression, func, insert, or_, select, true, update
@@ -15,6 +19,7 @@ Fields = Mapping[str, Any]  # of a row, by column
 _VERDICT = "visit", "final_code", "final_full_code", "final_name", "final_rank"
 _SEARCHED = "chief_complaint", "hpi", "top_diagnosis", *_VERDICT[:-1]
 _PAGE = 500
+_MOST_READERS = 4
 
 
 @dataclass(frozen=True)
@@ -86,15 +91,24 @@ class Predictions:
         with self._sessions.reading() as session:
             return session.scalar(select(Prediction).where(Prediction.token == token))
 
-    def search(
-        self, text: str, whose: Whose | None, *, limit: int, before: int | None = None
-    ) -> list[Prediction]:
+    def search(self, text: str, whose: Whose | None, *, limit: int) -> list[Prediction]:
         """The newest predictions that hold every word of `text` in a note, visit or diagnosis."""
+        with self._sessions.reading() as session:
+            last = session.scalar(select(func.max(Searchable.id))) or 0
+        # A text index would keep what is erased, so the rows are read: SQLite's on several cores.
+        parts = min(os.cpu_count() or 1, _MOST_READERS) if self._sessions.sqlite and text else 1
+        edges = [last * part // parts for part in range(parts, -1, -1)]
+        with ThreadPoolExecutor(parts) as pool:
+            found = pool.map(partial(self._newest, text, whose, limit), edges[1:], edges)
+            return list(chain.from_iterable(found))[:limit]
+
+    def _newest(
+        self, text: str, whose: Whose | None, limit: int, after: int, last: int
+    ) -> list[Prediction]:
         position = func.instr if self._sessions.sqlite else func.strpos
         words = (position(Searchable.text, word) > 0 for word in text.lower().split())
         ids = select(Searchable.id).where(*words, _covers(whose, Searchable.owner))
-        if before is not None:
-            ids = ids.where(Searchable.id < before)
+        ids = ids.where(Searchable.id > after, Searchable.id <= last)
         ids = ids.order_by(Searchable.id.desc()).limit(limit)
         with self._sessions.reading() as session:
             query = select(Prediction).where(Prediction.id.in_(ids)).order_by(Prediction.id.desc())
@@ -102,10 +116,10 @@ class Predictions:
 
     def stream(self, text: str = "") -> Iterator[Prediction]:
         """Everyone's matches, in pages, so that a long export does not lock out a save."""
-        before = None
-        while page := self.search(text, None, limit=_PAGE, before=before):
+        page = self.search(text, None, limit=_PAGE)
+        while page:
             yield from page
-            before = page[-1].id
+            page = self._newest(text, None, _PAGE, 0, page[-1].id - 1)
 
     def ranks(self, since: datetime, owner: str | None) -> list[tuple[str, int, int]]:
         """By hour and rank of the final diagnosis, how many predictions there are."""

@@ -151,3 +151,13 @@ def test_a_newer_or_damaged_database_is_left_alone(path):
     with pytest.raises(CamseError, match="damaged"):
         Database(path)
     assert path.read_bytes() == b"not a database" * 99
+
+
+@pytest.mark.parametrize("cores", [1, 3, 16])
+def test_a_search_in_parts_or_pages_misses_and_repeats_nothing(engine, monkeypatch, cores):
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    monkeypatch.setattr("db.predictions._PAGE", 2)
+    saved = Database(engine).predictions
+    newest = saved.add([row for token in "abcdefg" for row in prediction(token)])[::-1]
+    assert [row.id for row in saved.search("咳嗽", None, limit=5)] == newest[:5]
+    assert [row.id for row in saved.stream("咳嗽")] == newest

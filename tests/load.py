@@ -19,7 +19,7 @@ CLIENTS = 20
 # One for each client, so that a result shows whose note it is of.
 FINDINGS = [
     *("咳嗽", "腹泻", "头痛", "发热", "恶心", "呕吐", "流涕", "咽痛", "胸闷", "心悸"),
-    *("乏力", "皮疹", "便秘", "失眠", "耳鸣", "尿频", "腰痛", "牙痛", "鼻塞", "头晕"),
+    *("乏力", "皮疹", "腹胀", "黑便", "耳鸣", "尿频", "腰痛", "牙痛", "鼻塞", "头晕"),
 ]
 
 Saved = dict[str, str]  # by visit number, the note whose save was acknowledged

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic_core import from_json
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
@@ -38,7 +39,7 @@ def save(model: nn.Module, vocabulary: Vocabulary, more: dict[str, Any], folder:
 
 
 def load(folder: Path) -> tuple[Vocabulary, dict[str, Any], dict[str, Tensor]]:
-    saved = json.loads((folder / _DESCRIPTION).read_bytes())
+    saved = from_json((folder / _DESCRIPTION).read_bytes(), cache_strings=False)
     values = saved["settings"]
     values |= {"units": Units(values["units"]), "widths": tuple(values["widths"])}
     vocabulary = Vocabulary(saved["characters"], saved["words"], Settings(**values))

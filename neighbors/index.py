@@ -19,7 +19,7 @@ from torch import Tensor
 _EXACT_MODEL = 20_000  # records
 _EXACT_DISEASE = 256
 _MOST_CELLS = 128  # of a disease; beyond that they grow, so that recall does not fall
-_PROBES = 20
+_PROBES = 22
 _CHUNK = 65_536
 _MOST_REPEATS = 50  # a text repeated more often than this gets less evidence, never its own
 _lock = threading.Lock()  # a GPU's resources may not be used from two threads

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import mmap
 import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar, Self
@@ -19,6 +20,8 @@ from clinical.errors import CamseError
 from db.files import flush, writing
 
 FORMAT = 1
+
+_ahead: dict[tuple[object, ...], Future[str]] = {}  # checksums under way, by `_identity`
 
 
 class Seal(BaseModel, frozen=True):
@@ -65,7 +68,7 @@ class Seal(BaseModel, frozen=True):
 
     def _verify(self, folder: Path) -> None:
         for name, expected in self.checksums.items():
-            if Path(name).name != name or checksum(folder / name) != expected:
+            if Path(name).name != name or _checksum_once(folder / name) != expected:
                 raise ValueError(f"{name} is not as it was written")
 
     @contextmanager
@@ -95,8 +98,28 @@ def new_version() -> str:
 
 
 def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """In one call: read in pieces, it would wait for the GIL after each."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return hashlib.sha256(content).hexdigest()
+
+
+def _identity(path: Path) -> tuple[object, ...]:
+    status = path.stat()
+    return path, status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def check_ahead(folder: Path) -> None:
+    """Start on a bundle's large files, so that checking them and importing torch overlap."""
+    pool = ThreadPoolExecutor(1)
+    with suppress(OSError):  # opening the bundle will say what is wrong
+        for path in folder.glob("*.safetensors"):
+            _ahead[_identity(path)] = pool.submit(checksum, path)
+    pool.shutdown(wait=False)
+
+
+def _checksum_once(path: Path) -> str:
+    started = _ahead.pop(_identity(path), None)
+    return started.result() if started else checksum(path)
 
 
 def check_free(folder: Path) -> None:

@@ -80,3 +80,12 @@ def test_evidence_that_does_not_fit_on_the_card_gives_the_same_results(copy, bun
     loaded, note = bundles.load(copy), Note(hpi="咳嗽流涕")
     assert not loaded.ranker.evidence.resident
     assert Diagnoser(loaded).diagnose(note) == Diagnoser(bundle).diagnose(note)
+
+
+@pytest.mark.parametrize("content", [b"", b"other"])
+def test_a_file_replaced_after_its_check_began_is_checked_again(copy, content):
+    sealed.check_ahead(copy)
+    (copy / "new").write_bytes(content)
+    (copy / "new").replace(copy / "evidence.safetensors")
+    with pytest.raises(CamseError, match="damaged"), bundles.Manifest.load(copy).checking(copy):
+        pass

@@ -210,6 +210,7 @@ def test_it_follows_the_systems_dark_mode_and_names_diseases_in_english(page, ur
     page.goto(url)
     expect(page.locator(".stApp")).to_have_css("color-scheme", "dark")
     diagnose(page, "男，45岁。上腹痛2天，无发热。")
+    expect(page.get_by_text("已按性别排除").first).to_contain_text("异位妊娠")
     go_to(page, "English")
     expect(page.get_by_text("Ruled out by sex").first).to_contain_text("Ectopic pregnancy")
 

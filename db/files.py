@@ -42,3 +42,9 @@ def flush(path: Path) -> None:
     """Put a file on the disk before it is renamed, so that a power cut cannot leave it empty."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
+
+
+def identity(path: Path) -> tuple[object, ...]:
+    """Changes when what is at `path` is written, replaced or removed."""
+    status = path.stat() if path.exists() else None
+    return (path, status.st_ino, status.st_mtime_ns, status.st_size) if status else (path,)

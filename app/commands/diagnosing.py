@@ -9,7 +9,7 @@ from app.commands.options import intake_of, print_json
 from app.workflows import audit as log
 from app.workflows import sealed
 from app.workflows.audit import Action
-from app.workflows.home import models_path, state
+from app.workflows.home import active_model_path
 from app.workflows.people import local
 from clinical.errors import CamseError
 from clinical.notes import Note
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def _diagnoser(options: Namespace) -> "Diagnoser":
-    sealed.check_ahead(options.model or models_path() / state().active)
+    sealed.check_ahead(options.model or active_model_path())
     from app.workflows.live import LiveModel
 
     live = LiveModel(options.model)

@@ -55,6 +55,10 @@ def models_path() -> Path:
     return home() / "models"
 
 
+def active_model_path() -> Path:
+    return models_path() / state().active
+
+
 def checkpoints_path() -> Path:
     return home() / "checkpoints"
 

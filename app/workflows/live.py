@@ -10,19 +10,15 @@ import torch
 from app.workflows.bundles import Bundle
 from app.workflows.dataset import statement_of
 from app.workflows.diagnose import Diagnoser
-from app.workflows.home import local_rules_path, models_path, state
+from app.workflows.home import active_model_path, local_rules_path
 from app.workflows.ranking import Ranker, Report, encode_records, silent
 from app.workflows.storage import confirmed_records, database, has_database
 from app.workflows.versions import open_model
 from clinical.errors import CamseError
 from clinical.notes import Note
 from clinical.red_flags import compile_all, load_rules
+from db.files import identity
 from neighbors.evidence import Encoded
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat() if path.exists() else None
-    return (status.st_ino, status.st_mtime_ns, status.st_size) if status else ()
 
 
 class LiveModel:
@@ -38,8 +34,8 @@ class LiveModel:
 
     def current(self, report: Report = silent) -> Diagnoser:
         with self._lock:
-            folder = self._folder or models_path() / state().active
-            if (stamp := (folder, _stamp(folder))) != self._model_stamp:
+            folder = self._folder or active_model_path()
+            if (stamp := identity(folder)) != self._model_stamp:
                 self._bundle = open_model(self._folder, report)
                 self._diagnoser = Diagnoser(self._bundle)
                 self._model_stamp, self._database_stamp, self._extra = stamp, None, None

@@ -17,11 +17,11 @@ from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from clinical.errors import CamseError
-from db.files import flush, writing
+from db.files import flush, identity, writing
 
 FORMAT = 1
 
-_ahead: dict[tuple[object, ...], Future[str]] = {}  # checksums under way, by `_identity`
+_ahead: dict[tuple[object, ...], Future[str]] = {}  # checksums under way, by `identity`
 
 
 class Seal(BaseModel, frozen=True):
@@ -103,22 +103,17 @@ def checksum(path: Path) -> str:
         return hashlib.sha256(content).hexdigest()
 
 
-def _identity(path: Path) -> tuple[object, ...]:
-    status = path.stat()
-    return path, status.st_ino, status.st_mtime_ns, status.st_size
-
-
 def check_ahead(folder: Path) -> None:
     """Start on a bundle's large files, so that checking them and importing torch overlap."""
     pool = ThreadPoolExecutor(1)
     with suppress(OSError):  # opening the bundle will say what is wrong
         for path in folder.glob("*.safetensors"):
-            _ahead[_identity(path)] = pool.submit(checksum, path)
+            _ahead[identity(path)] = pool.submit(checksum, path)
     pool.shutdown(wait=False)
 
 
 def _checksum_once(path: Path) -> str:
-    started = _ahead.pop(_identity(path), None)
+    started = _ahead.pop(identity(path), None)
     return started.result() if started else checksum(path)
 
 
